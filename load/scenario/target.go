@@ -1,0 +1,94 @@
+package scenario
+
+import "time"
+
+// Target is a validated target file, with its defaults filled in and ${VAR}
+// expanded.
+type Target struct {
+	Name     string // a built-in name, or the path as given
+	Dir      string // where commands run
+	Services []Service
+	Steps    []Step
+	Messages []Message
+	// Patience is how long a healthy service may make no progress on an open
+	// message before the message counts as given up.
+	Patience time.Duration
+	// Secrets are the values that came from the environment. They are never
+	// written to results.
+	Secrets []string
+}
+
+// Service is a program under test. Requests go to the first.
+type Service struct {
+	// Command and Env may hold the placeholders {port}, {instance}, {namesrv},
+	// {mysql}, {replica}, {database}, {user}, {password} and {checkback}.
+	Command      []string
+	Env          map[string]string
+	Instances    int
+	Schema       string // the SQL itself; empty if the service migrates
+	Ready        string // a path that answers 2xx once ready; empty means the port is open
+	StartTimeout time.Duration
+	// Pool is the size of one instance's database pool. Under half of it is
+	// ever held by a fault.
+	Pool int
+}
+
+// Step is one HTTP request of a business operation. Path, Headers and Body may
+// hold {id}.
+type Step struct {
+	Method, Path string
+	Headers      map[string]string
+	Body         string
+	OK           map[Selector]string // what a successful reply holds, beside a 2xx status
+	Share        float64             // of the operations that take this step
+	After        [2]time.Duration    // the range of the pause before it
+}
+
+// Selector says where a value is found: "keys", "property:NAME" or "body:json.path".
+type Selector struct {
+	From Source
+	Path string
+}
+
+// Source is the part of a message or reply that a Selector reads.
+type Source uint8
+
+// The sources.
+const (
+	Keys Source = iota
+	Property
+	Body
+)
+
+// Kind is how a message is sent.
+type Kind string
+
+// The kinds of message.
+const (
+	Transactional Kind = "transactional"
+	Plain         Kind = "plain"
+)
+
+// Message is a message that an operation must send if and only if it commits.
+type Message struct {
+	Kind      Kind
+	Topic     string
+	Tag       string // empty matches any
+	ID        Selector
+	Commit    Row
+	Consumers []Consumer
+}
+
+// Consumer is a consumer group and the row that proves it applied a message.
+type Consumer struct {
+	Group  string
+	Effect Row
+}
+
+// Row describes a change to a table that serves as proof.
+type Row struct {
+	Table  string
+	Update bool              // an update is the proof, not an insert
+	ID     string            // the column that holds the business key
+	Where  map[string]string // columns and the values that they must have afterwards
+}

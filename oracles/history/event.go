@@ -1,0 +1,138 @@
+// Package history defines the events that checkback judges and their file
+// format, JSON Lines. A history is a set: no reader may depend on the order of
+// its lines.
+package history
+
+import "time"
+
+// Format is the version of the file format that this package writes.
+const Format = 1
+
+// Time is an instant in microseconds since the Unix epoch, or since the start
+// of a virtual clock. Files spell it in milliseconds.
+type Time int64
+
+// At converts a wall-clock instant.
+func At(t time.Time) Time { return Time(t.UnixMicro()) }
+
+// Add returns the instant d after t.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Microseconds()) }
+
+// Sub returns the time that passed from u to t.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t-u) * time.Microsecond }
+
+// Kind says what an event reports, and so which of its fields mean something.
+type Kind uint8
+
+// The kinds of event. The zero Kind is not valid.
+const (
+	Run        Kind = iota + 1 // Header
+	Invoke                     // ID, Plan, Warmup; T is the planned start
+	Half                       // ID, Half
+	End                        // ID, Half, Decision, Dropped, Delay, Copy
+	Answer                     // ID, Half, Decision, Dropped, Delay, Copy, N
+	Check                      // ID, Half, N, Dropped
+	Discard                    // ID, Half
+	Local                      // ID, Outcome
+	Send                       // ID, Group, Entity, Version, Digest, Producer, Due
+	Deliver                    // ID, Consumer, Group, Entity, Version, Digest
+	Apply                      // ID, Consumer, Group, Entity, Version
+	Skip                       // Group or Entity, Version, Consumer
+	Transition                 // ID, From, To
+	Fault                      // Name, On
+	Settled                    //
+	Reply                      // ID; Reason if the operation failed
+	Hit                        // ID, Name: a per-message fault fired
+	Revive                     // ID, Half: a discarded half was put back
+	Registered                 // Name (a producer group), On: whether the broker can check back
+	Untested                   // Name (a fault), Reason: it cannot apply to this target
+	Doubt                      // Reason: evidence is missing, so the run cannot pass
+)
+
+// Decision is what a producer tells the broker about a half.
+type Decision uint8
+
+// The decisions. As in RocketMQ, saying nothing means Unknown.
+const (
+	Unknown Decision = iota
+	Commit
+	Rollback
+)
+
+// Outcome is what the database did with a local transaction.
+type Outcome uint8
+
+// The outcomes. The zero Outcome is not valid.
+const (
+	Committed Outcome = iota + 1
+	RolledBack
+)
+
+// Event is one line of a history.
+type Event struct {
+	T        Time
+	Kind     Kind
+	Decision Decision
+	Outcome  Outcome
+	Dropped  bool // it never reached its receiver
+	Copy     bool // a fault made this duplicate; the producer spoke only once
+	On       bool
+	Warmup   bool // judged like any other operation, but left out of the measures
+	HasDue   bool
+
+	Source string // with Seq, orders events of equal T
+	Seq    uint64
+
+	Topic string
+	ID    string // the business key
+	Half  string // tells apart several halves of one ID
+	Plan  string // fault names joined by "+"
+
+	N     int           // which check-back this is, or answers; 0 if not known
+	Delay time.Duration // how long a tap held this back before T
+
+	Consumer string // empty for the harness's own observer
+	Producer string
+	Group    string
+	Entity   string
+	Version  uint64
+	Digest   string
+	Due      Time
+
+	From, To string
+	Name     string
+	Reason   string
+
+	Header *Header
+}
+
+// Header holds the fields of a Run event. All are optional.
+type Header struct {
+	Format int `json:"format,omitempty"`
+	// Consumers must apply every message whose topic is not in TopicConsumers.
+	Consumers      []string            `json:"consumers,omitempty"`
+	TopicConsumers map[string][]string `json:"topic_consumers,omitempty"`
+	ClockErrorMS   float64             `json:"clock_error_ms,omitempty"`
+
+	// The broker's timers. Zero means RocketMQ 5's default.
+	TransactionTimeoutMS int64 `json:"transaction_timeout_ms,omitempty"`
+	CheckIntervalMS      int64 `json:"check_interval_ms,omitempty"`
+	CheckMax             int   `json:"check_max,omitempty"`
+
+	// Transitions and FinalStates replace the default order state machine.
+	Transitions [][2]string `json:"transitions,omitempty"`
+	FinalStates []string    `json:"final_states,omitempty"`
+
+	// Faults lists the per-message faults and outages that were asked for.
+	// Each needs a Hit, Fault or Untested event, or the run is inconclusive.
+	Faults []string `json:"faults,omitempty"`
+
+	// What was run.
+	Scenario   string            `json:"scenario,omitempty"`
+	Target     string            `json:"target,omitempty"`
+	Seed       uint64            `json:"seed,omitempty"`
+	Rate       float64           `json:"rate,omitempty"`
+	DurationMS int64             `json:"duration_ms,omitempty"`
+	Command    string            `json:"command,omitempty"` // repeats the run, quoted for a shell
+	Versions   map[string]string `json:"versions,omitempty"`
+}
