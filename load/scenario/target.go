@@ -33,8 +33,8 @@ type Service struct {
 	Pool int
 }
 
-// Step is one HTTP request of a business operation. Path, Headers and Body may
-// hold {id}.
+// Step is one HTTP request of a business operation. Path, Headers, Body and the
+// values of OK may hold {id}.
 type Step struct {
 	Method, Path string
 	Headers      map[string]string
@@ -42,6 +42,7 @@ type Step struct {
 	OK           map[Selector]string // what a successful reply holds, beside a 2xx status
 	Share        float64             // of the operations that take this step
 	After        [2]time.Duration    // the range of the pause before it
+	Secrets      []string            // the target's, to keep them out of errors
 }
 
 // Selector says where a value is found: "keys", "property:NAME" or "body:json.path".
