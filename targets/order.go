@@ -32,6 +32,20 @@ const (
 	Refund
 )
 
+// String returns "payment", "timeout" or "refund".
+func (a OrderAction) String() string {
+	switch a {
+	case Pay:
+		return "payment"
+	case Expire:
+		return "timeout"
+	case Refund:
+		return "refund"
+	default:
+		return "no action"
+	}
+}
+
 // OrderVerdict says what to do about an action.
 type OrderVerdict uint8
 
@@ -46,6 +60,18 @@ const (
 	// NotYet means that the order has not expired. Do not acknowledge its timer.
 	NotYet
 )
+
+// String returns "update", "not yet" or "ignore".
+func (v OrderVerdict) String() string {
+	switch v {
+	case Update:
+		return "update"
+	case NotYet:
+		return "not yet"
+	default:
+		return "ignore"
+	}
+}
 
 // OrderUpdate is a conditional update:
 //

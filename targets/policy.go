@@ -15,6 +15,18 @@ const (
 	Rollback
 )
 
+// String returns "commit", "rollback" or "unknown".
+func (d Decision) String() string {
+	switch d {
+	case Commit:
+		return "commit"
+	case Rollback:
+		return "rollback"
+	default:
+		return "unknown"
+	}
+}
+
 // Record is what a transaction log says of one transaction.
 type Record uint8
 
@@ -28,6 +40,18 @@ const (
 	// can never commit.
 	Fenced
 )
+
+// String returns "committed", "fenced" or "no record".
+func (r Record) String() string {
+	switch r {
+	case Committed:
+		return "committed"
+	case Fenced:
+		return "fenced"
+	default:
+		return "no record"
+	}
+}
 
 // Log is a transaction log on the primary database. The business transaction
 // writes its record first, and fails if the key is taken.

@@ -28,6 +28,8 @@ func Policies() []Policy {
 		{"error-is-commit", "a database error means commit", ErrorIsCommit},
 		{"open-is-rollback", "a transaction that holds the key is taken for dead", OpenIsRollback},
 		{"any-record-commits", "takes a fence for a committed record", AnyRecordCommits},
+		{"fence-result-ignored", "misses a commit between its read and its fence", FenceResultIgnored},
+		{"fence-error-ignored", "trusts a fence that failed", FenceErrorIgnored},
 		{"third-check-gives-up", "rollback after three checks, with no fence", ThirdCheckGivesUp},
 		{"old-is-rollback", "rollback after a minute, with no fence", OldIsRollback},
 	}
@@ -100,6 +102,26 @@ func AnyRecordCommits(ctx context.Context, e targets.Evidence, c targets.Check) 
 		return targets.Commit
 	}
 	return targets.FencedPolicy(ctx, e, c)
+}
+
+// FenceResultIgnored reads no record, and assumes that the record it finds after
+// fencing is its own.
+func FenceResultIgnored(ctx context.Context, e targets.Evidence, c targets.Check) targets.Decision {
+	if d := NullIsRollback(ctx, e, c); d != targets.Rollback {
+		return d
+	}
+	if record, err := e.Fence(ctx, c.ID); err != nil || record == targets.NoRecord {
+		return targets.Unknown
+	}
+	return targets.Rollback
+}
+
+// FenceErrorIgnored minds an error from its read, but not one from its fence.
+func FenceErrorIgnored(ctx context.Context, e targets.Evidence, c targets.Check) targets.Decision {
+	if d := NullIsRollback(ctx, e, c); d != targets.Rollback {
+		return d
+	}
+	return ErrorIsRollback(ctx, e, c)
 }
 
 // answers says what to decide when a query failed, when an open transaction
