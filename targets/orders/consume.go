@@ -1,0 +1,130 @@
+package orders
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	rocketmq "github.com/apache/rocketmq-client-go/v2"
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+)
+
+const (
+	// retryLevel is the broker's delay level of one second.
+	retryLevel = 1
+	// failurePause slows a consumer whose database is down. At full speed it
+	// would pass its whole backlog through the retry topic every second.
+	failurePause = 100 * time.Millisecond
+	rejoinEvery  = time.Second
+)
+
+type handler = func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error)
+
+// subscription is one consumer group on one topic.
+type subscription struct {
+	group, topic string
+	handle       handler
+	options      []consumer.Option
+}
+
+// concurrently turns apply into a handler that has the broker redeliver on an error.
+func (s *service) concurrently(ctx context.Context, apply func(context.Context, *primitive.MessageExt) error) handler {
+	return func(delivery context.Context, msgs ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+		ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
+		defer cancel()
+		for _, msg := range msgs {
+			if err := apply(ctx, msg); err != nil {
+				s.client.warn("applying a message", err)
+				if options, ok := primitive.GetConcurrentlyCtx(delivery); ok {
+					options.DelayLevelWhenNextConsume = retryLevel
+				}
+				pause(ctx, failurePause)
+				return consumer.ConsumeRetryLater, nil
+			}
+		}
+		return consumer.ConsumeSuccess, nil
+	}
+}
+
+// consume starts a consumer and keeps it going until ctx ends.
+func (s *service) consume(ctx context.Context, sub subscription) error {
+	var c rocketmq.PushConsumer
+	join := func(context.Context) (err error) {
+		c, err = s.join(sub)
+		return err
+	}
+	if err := persist(ctx, "starting consumer "+sub.group, join); err != nil {
+		return err
+	}
+	s.background(func() {
+		for s.stayJoined(ctx, c, sub) != nil { // the client has shut c down
+			for persist(ctx, "restarting consumer "+sub.group, join) != nil {
+				if ctx.Err() != nil {
+					return
+				}
+			}
+		}
+		// Shutdown closes a channel that a pull in flight may still send on.
+		c.Suspend()
+		time.Sleep(failurePause)
+		_ = c.Shutdown() // saves the offsets; its error is always nil
+	})
+	return nil
+}
+
+func (s *service) join(sub subscription) (rocketmq.PushConsumer, error) {
+	c, err := rocketmq.NewPushConsumer(slices.Concat([]consumer.Option{
+		consumer.WithNsResolver(s.resolver()),
+		consumer.WithGroupName(sub.group),
+		consumer.WithInstance(s.clientName(sub.group)),
+		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset),
+		// The default of 16 would give a message up after as many seconds of an outage.
+		consumer.WithMaxReconsumeTimes(math.MaxInt32),
+	}, sub.options)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Subscribe(sub.topic, consumer.MessageSelector{}, sub.handle); err != nil {
+		return nil, err
+	}
+	return c, c.Start()
+}
+
+// stayJoined shortens the client's recovery from a lost connection, which takes
+// it half a minute. Each Start registers with the broker again and rebalances.
+// It returns nil when ctx ends.
+func (s *service) stayJoined(ctx context.Context, c rocketmq.PushConsumer, sub subscription) error {
+	seen := s.client.disconnects.Load()
+	for pause(ctx, rejoinEvery) {
+		if now := s.client.disconnects.Load(); now != seen {
+			seen = now
+			if err := abandonPulls(c, sub); err != nil {
+				return err
+			}
+		}
+		if err := c.Start(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// abandonPulls gives up c's queues, so that the next rebalance pulls them anew.
+// A pull that was waiting on a lost connection would sit out its 30 seconds.
+func abandonPulls(c rocketmq.PushConsumer, sub subscription) error {
+	topics := []string{sub.topic, "%RETRY%" + sub.group}
+	for _, topic := range topics {
+		if err := c.Unsubscribe(topic); err != nil {
+			return err
+		}
+	}
+	c.Resume() // rebalances before it returns
+	for _, topic := range topics {
+		if err := c.Subscribe(topic, consumer.MessageSelector{}, sub.handle); err != nil {
+			return err
+		}
+	}
+	return nil
+}
