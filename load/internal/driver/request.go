@@ -1,0 +1,145 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/checkback/checkback/internal/proc"
+	"github.com/checkback/checkback/load/scenario"
+)
+
+const (
+	maxReply   = 1 << 20 // bytes of a reply that are looked at
+	maxExcerpt = 120     // characters of it that an error shows
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// request is a step, prepared for sending.
+type request struct {
+	scenario.Step
+	headers    map[string]string
+	conditions []scenario.Selector // the keys of OK, in a fixed order
+	secrets    []string            // with the spellings in which a reply may echo them
+}
+
+func newRequest(step scenario.Step) request {
+	r := request{Step: step, headers: map[string]string{"User-Agent": "checkback"}}
+	if body := strings.TrimSpace(step.Body); strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") {
+		r.headers["Content-Type"] = "application/json"
+	}
+	for name, value := range step.Headers {
+		name = http.CanonicalHeaderKey(name)
+		if strings.HasSuffix(name, "Idempotency-Key") {
+			name = strings.ToLower(name) // net/http resends a request that has the canonical spelling
+		}
+		r.headers[name] = value
+	}
+	r.conditions = slices.SortedFunc(maps.Keys(step.OK), func(a, b scenario.Selector) int {
+		return cmp.Compare(a.String(), b.String())
+	})
+	for _, secret := range step.Secrets {
+		r.secrets = append(r.secrets, secret, url.QueryEscape(secret), url.PathEscape(secret))
+		if quoted, err := json.Marshal(secret); err == nil {
+			r.secrets = append(r.secrets, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	return r
+}
+
+func withID(text, id string) string { return strings.ReplaceAll(text, "{id}", id) }
+
+func (r *request) build(ctx context.Context, base, id string) (*http.Request, error) {
+	var body io.Reader = strings.NewReader(withID(r.Body, id))
+	if r.Method == http.MethodGet {
+		body = io.NopCloser(body) // net/http resends a GET unless its body cannot be rewound
+	}
+	escaped := strings.ReplaceAll(url.QueryEscape(id), "+", "%20")
+	req, err := http.NewRequestWithContext(ctx, r.Method, base+withID(r.Path, escaped), body)
+	if err != nil {
+		return nil, errors.New("the step's path is not valid")
+	}
+	for name, value := range r.headers {
+		if name == "Host" {
+			req.Host = withID(value, id)
+		} else {
+			req.Header[name] = []string{withID(value, id)}
+		}
+	}
+	return req, nil
+}
+
+func (r *request) send(ctx context.Context, d *Driver, base, id string) error {
+	limited, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	req, err := r.build(limited, base, id)
+	if err != nil {
+		return err
+	}
+	reply, body, err := r.exchange(d.transport, req)
+	var errno syscall.Errno
+	switch {
+	case err == nil:
+		return r.judge(reply, body, id)
+	case ctx.Err() != nil:
+		return errInterrupted
+	case limited.Err() != nil:
+		return fmt.Errorf("no reply within %v", d.timeout)
+	case errors.As(err, &errno):
+		return errno // without the addresses around it
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the connection was closed before the reply")
+	default:
+		return errors.New(r.excerpt(strings.ReplaceAll(err.Error(), req.URL.Host, "the service")))
+	}
+}
+
+// exchange reads the whole reply, so that the connection can be used again, but
+// keeps the body only if it will be looked at. Unlike an http.Client, a
+// transport follows no redirect.
+func (r *request) exchange(transport *http.Transport, req *http.Request) (*http.Response, []byte, error) {
+	reply, err := transport.RoundTrip(req)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer reply.Body.Close()
+	var body []byte
+	if reply.StatusCode/100 != 2 || len(r.conditions) > 0 {
+		if body, err = io.ReadAll(io.LimitReader(reply.Body, maxReply)); err != nil {
+			return nil, nil, err
+		}
+	}
+	_, err = io.Copy(io.Discard, reply.Body)
+	return reply, body, err
+}
+
+func (r *request) judge(reply *http.Response, body []byte, id string) error {
+	if reply.StatusCode/100 != 2 {
+		return errors.New(strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", reply.StatusCode, r.excerpt(string(body))), ": "))
+	}
+	for _, selector := range r.conditions {
+		if found, want := selector.Find(reply.Header.Get, body), withID(r.OK[selector], id); found != want {
+			return fmt.Errorf("%s is %q, not %q: %s", selector, r.excerpt(found), r.excerpt(want), r.excerpt(string(body)))
+		}
+	}
+	return nil
+}
+
+// excerpt is the start of a text, on one line. Secrets are masked before it is cut.
+func (r *request) excerpt(text string) string {
+	text = strings.Join(strings.Fields(proc.Mask(text, r.secrets)), " ")
+	if short := fmt.Sprintf("%.*s", maxExcerpt, text); short != text {
+		return short + "…"
+	}
+	return text
+}
