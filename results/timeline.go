@@ -1,0 +1,219 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/checkback/checkback/oracles/history"
+)
+
+// Explain prints what happened to one id in the histories at paths, which are
+// as for Judge.
+func Explain(w io.Writer, id string, paths ...string) error {
+	lines, err := readTimeline(id, paths)
+	if err != nil {
+		return err
+	}
+	if len(lines) == 0 {
+		return fmt.Errorf("no event in %s has the id %q; an id is the business key, not the broker's message id", strings.Join(paths, ", "), id)
+	}
+	_, err = fmt.Fprintf(w, "%s\n%s\n", plain(id), strings.Join(lines, "\n"))
+	return err
+}
+
+// readTimeline returns an id's timeline as plain text, or nothing if the id is unknown.
+func readTimeline(id string, paths []string) ([]string, error) {
+	var own, outages []history.Event
+	err := read(paths, func(e *history.Event) {
+		switch {
+		case e.Kind.HasID() && e.ID == id:
+			own = append(own, *e)
+		case e.Kind == history.Fault:
+			outages = append(outages, *e)
+		}
+	})
+	if err != nil || len(own) == 0 {
+		return nil, err
+	}
+	return timeline(own, outages), nil
+}
+
+// moment is one line of a timeline.
+type moment struct {
+	t    history.Time
+	text string
+	same string // equal for lines that are repeats of one another
+}
+
+func inOrder(a, b history.Event) int {
+	if order := cmp.Or(cmp.Compare(a.T, b.T), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Seq, b.Seq)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(stage(a.Kind), stage(b.Kind)), cmp.Compare(describe(a), describe(b)), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Half, b.Half))
+}
+
+// stage orders events of one instant as a message would meet them.
+func stage(kind history.Kind) int {
+	return slices.Index([]history.Kind{
+		history.Invoke, history.Half, history.Hit, history.Local, history.Send, history.End, history.Reply, history.Check,
+		history.Answer, history.Discard, history.Revive, history.Deliver, history.Apply, history.Transition,
+	}, kind)
+}
+
+func timeline(own, outages []history.Event) []string {
+	slices.SortFunc(own, inOrder)
+	start, end := own[0].T, own[len(own)-1].T
+	events := append(own, during(outages, start, end)...)
+	slices.SortFunc(events, inOrder)
+
+	halves, topics := map[string]int{}, map[string]bool{}
+	for _, e := range events {
+		if e.Half != "" && halves[e.Half] == 0 {
+			halves[e.Half] = len(halves) + 1
+		}
+		if e.Topic != "" {
+			topics[e.Topic] = true
+		}
+	}
+	moments := make([]moment, len(events))
+	for i, e := range events {
+		var which string
+		if len(halves) > 1 && e.Half != "" {
+			which = fmt.Sprintf(" [half %d]", halves[e.Half])
+		}
+		if len(topics) > 1 && e.Topic != "" {
+			which += " [" + e.Topic + "]"
+		}
+		moments[i] = moment{t: e.T, text: describe(e) + which}
+		e.N = 0
+		moments[i].same = describe(e) + which
+	}
+	return fold(moments, start)
+}
+
+// during keeps the outage events from start to end, and the beginnings of
+// outages that were already on.
+func during(outages []history.Event, start, end history.Time) []history.Event {
+	slices.SortFunc(outages, inOrder)
+	var kept []history.Event
+	for _, e := range outages {
+		if e.T < start {
+			kept = slices.DeleteFunc(kept, func(earlier history.Event) bool { return earlier.Name == e.Name })
+		}
+		if e.T <= end && (e.On || e.T >= start) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// fold prints a run of repeated lines, or of repeated groups of lines, once.
+func fold(moments []moment, start history.Time) []string {
+	const longestGroup = 6
+	offset := func(m moment) string { return fmt.Sprintf("%+.3fs", m.t.Sub(start).Seconds()) }
+	var lines []string
+	for len(moments) > 0 {
+		group, repeats := 1, 0
+		for size := 1; size <= longestGroup && repeats == 0; size++ {
+			if n := countRepeats(moments, size); n > 1 {
+				group, repeats = size, n
+			}
+		}
+		for _, m := range moments[:group] {
+			lines = append(lines, fmt.Sprintf("%10s  %s", offset(m), plain(m.text)))
+		}
+		covered := group * (1 + repeats)
+		if repeats > 0 {
+			what := "the line above"
+			if group > 1 {
+				what = fmt.Sprintf("the %d lines above", group)
+			}
+			lines = append(lines, fmt.Sprintf("%10s  %s %s more times, until %s", "…", what, number(repeats), offset(moments[covered-1])))
+		}
+		moments = moments[covered:]
+	}
+	return lines
+}
+
+// countRepeats counts how often the first size moments come again at once.
+func countRepeats(moments []moment, size int) int {
+	i := size
+	for i < len(moments) && moments[i].same == moments[i-size].same {
+		i++
+	}
+	return i/size - 1
+}
+
+func describe(e history.Event) string {
+	text := happening(e)
+	if e.Version != 0 {
+		text += fmt.Sprintf(", version %d of %s", e.Version, cmp.Or(e.Entity, e.Group, "its group"))
+	}
+	if e.HasDue {
+		text += fmt.Sprintf(", due in %v", e.Due.Sub(e.T).Round(time.Millisecond))
+	}
+	if e.Delay > 0 {
+		text += fmt.Sprintf(" (held back for %v)", e.Delay.Round(time.Millisecond))
+	}
+	if e.Copy {
+		text += " (a copy made by a fault)"
+	}
+	if e.Dropped {
+		text += " (dropped on the way)"
+	}
+	return text
+}
+
+func happening(e history.Event) string {
+	detail := func(prefix, text string) string {
+		if text == "" {
+			return ""
+		}
+		return prefix + text
+	}
+	switch e.Kind {
+	case history.Invoke:
+		return "the operation begins" + detail(", with the plan ", e.Plan)
+	case history.Reply:
+		return either(e.Reason == "", "the service replies: success", "the request fails: "+e.Reason)
+	case history.Half:
+		return "the broker stores the half"
+	case history.End:
+		return "the producer says " + e.Decision.String()
+	case history.Check:
+		return "the broker checks back" + either(e.N > 0, fmt.Sprintf(", number %d", e.N), "")
+	case history.Answer:
+		return "the service answers " + e.Decision.String()
+	case history.Discard:
+		return "the broker discards the half"
+	case history.Revive:
+		return "the discarded half is put back"
+	case history.Local:
+		return either(e.Outcome == history.Committed, "the database commits", "the database has not committed: rolled back")
+	case history.Send:
+		return "the broker acknowledges the message"
+	case history.Deliver:
+		return "the message is delivered" + detail(" to ", e.Consumer)
+	case history.Apply:
+		return "the message is applied" + detail(" by ", e.Consumer)
+	case history.Transition:
+		return "the state goes from " + e.From + " to " + e.To
+	case history.Hit:
+		return "fault: " + e.Name
+	case history.Fault:
+		return "outage: " + e.Name + either(e.On, " begins", " ends")
+	default:
+		return e.Kind.String()
+	}
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
