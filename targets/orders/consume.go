@@ -9,6 +9,8 @@ import (
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/checkback/checkback/internal/pause"
 )
 
 const (
@@ -40,7 +42,7 @@ func (s *service) concurrently(ctx context.Context, apply func(context.Context, 
 				if options, ok := primitive.GetConcurrentlyCtx(delivery); ok {
 					options.DelayLevelWhenNextConsume = retryLevel
 				}
-				pause(ctx, failurePause)
+				_ = pause.For(ctx, failurePause)
 				return consumer.ConsumeRetryLater, nil
 			}
 		}
@@ -97,7 +99,7 @@ func (s *service) join(sub subscription) (rocketmq.PushConsumer, error) {
 // It returns nil when ctx ends.
 func (s *service) stayJoined(ctx context.Context, c rocketmq.PushConsumer, sub subscription) error {
 	seen := s.client.disconnects.Load()
-	for pause(ctx, rejoinEvery) {
+	for pause.For(ctx, rejoinEvery) == nil {
 		if now := s.client.disconnects.Load(); now != seen {
 			seen = now
 			if err := abandonPulls(c, sub); err != nil {

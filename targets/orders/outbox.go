@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/checkback/checkback/internal/pause"
 	"github.com/checkback/checkback/targets/txlog"
 )
 
@@ -37,9 +38,9 @@ func (s *plainShop) relay(ctx context.Context) {
 		switch sent, err := s.relayOnce(ctx); {
 		case err != nil:
 			s.client.warn("relaying the outbox", err)
-			pause(ctx, retryPause)
+			_ = pause.For(ctx, retryPause)
 		case sent < relayBatch:
-			pause(ctx, relayPause)
+			_ = pause.For(ctx, relayPause)
 		}
 	}
 }

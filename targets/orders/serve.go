@@ -14,6 +14,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/checkback/checkback/internal/pause"
 )
 
 const (
@@ -112,18 +114,8 @@ func persist(ctx context.Context, what string, step func(context.Context) error)
 		if last == nil || !errors.Is(err, ctx.Err()) {
 			last = err
 		}
-		if !pause(ctx, retryPause) {
+		if pause.For(ctx, retryPause) != nil {
 			return fmt.Errorf("%s: %w", what, last)
 		}
-	}
-}
-
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
