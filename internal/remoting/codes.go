@@ -4,6 +4,7 @@ package remoting
 const (
 	CodeSend           = 10
 	CodePull           = 11
+	CodeQueryMessage   = 12
 	CodeConsumerOffset = 14
 	CodeCreateTopic    = 17
 	CodeUpdateConfig   = 25

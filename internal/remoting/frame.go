@@ -99,6 +99,9 @@ type Frame struct {
 // IsResponse reports whether f answers a request.
 func (f *Frame) IsResponse() bool { return f.Flag&flagResponse != 0 }
 
+// IsOneWay reports whether f is a request that gets no response.
+func (f *Frame) IsOneWay() bool { return f.Flag&flagOneWay != 0 }
+
 // Response makes the response to f.
 func (f *Frame) Response(code int, fields Fields, body []byte) Frame {
 	return Frame{Code: code, Opaque: f.Opaque, Flag: flagResponse, Fields: fields, Body: body}

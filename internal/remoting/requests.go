@@ -1,8 +1,11 @@
 package remoting
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -107,6 +110,23 @@ func (c *Client) Revive(ctx context.Context, discarded *Message) error {
 	id := fmt.Sprintf("7F000001%08X%016X", 0, discarded.LogOffset)
 	_, err := c.Call(ctx, Frame{Code: CodeResumeCheck, Fields: Fields{{"topic", discarded.Properties.Get(PropRealTopic)}, {"msgId", id}}})
 	return err
+}
+
+// IsStored reports whether a topic on this broker holds a copy of m, by the
+// broker's index of unique keys.
+func (c *Client) IsStored(ctx context.Context, topic string, m *Message) (bool, error) {
+	key := m.Properties.Get(PropUniqueKey)
+	response, err := c.Call(ctx, Frame{Code: CodeQueryMessage, Fields: Fields{
+		{"topic", topic}, {"key", key}, {"maxNum", "32"}, {"_UNIQUE_KEY_QUERY", "true"},
+		{"beginTimestamp", "0"}, Number("endTimestamp", int64(math.MaxInt64)),
+	}}, NotFound)
+	if err != nil {
+		return false, err
+	}
+	found, err := DecodeStored(response.Body)
+	return slices.ContainsFunc(found, func(other Message) bool {
+		return other.Topic == topic && other.Properties.Get(PropUniqueKey) == key && bytes.Equal(other.Body, m.Body)
+	}), err
 }
 
 // Configure changes one setting of a running broker.

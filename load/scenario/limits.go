@@ -43,8 +43,8 @@ func (o Outage) End() time.Duration { return o.At + o.For }
 
 func (o Outage) String() string { return fmt.Sprintf("%s at %v for %v", o.Name, o.At, o.For) }
 
-// component names what an outage acts on. Two outages of one cannot overlap.
-func (o Outage) component() string {
+// Component names what an outage acts on. Two outages of one cannot overlap.
+func (o Outage) Component() string {
 	switch o.Name {
 	case faults.KillService, faults.PauseService:
 		return "the service"
@@ -64,10 +64,10 @@ func (sc *Scenario) checkOutages() (int, error) {
 		if o.At > sc.Duration {
 			return i, fmt.Errorf("%v would begin after the load ends at %v", o, sc.Duration)
 		}
-		if before, ok := latest[o.component()]; ok && o.At < before.End() {
-			return i, fmt.Errorf("%v overlaps %v, and both act on %s; move them apart", o, before, o.component())
+		if before, ok := latest[o.Component()]; ok && o.At < before.End() {
+			return i, fmt.Errorf("%v overlaps %v, and both act on %s; move them apart", o, before, o.Component())
 		}
-		latest[o.component()] = o
+		latest[o.Component()] = o
 	}
 	if sc.Revive {
 		return 0, nil

@@ -1,0 +1,132 @@
+package mqtap
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/checkback/checkback/internal/relay"
+	"github.com/checkback/checkback/internal/remoting"
+)
+
+// brokerLink is one connection between the service and a broker.
+type brokerLink struct {
+	broker             string
+	watcher            Watcher
+	link               *relay.Link
+	toServer, toClient *outlet
+	held               sync.WaitGroup
+
+	mu    sync.Mutex
+	sends map[int32][]func(int64) bool // awaiting the broker's response, by opaque
+}
+
+func (t *Tap) serveBroker(broker string, l *relay.Link) {
+	b := &brokerLink{
+		broker: broker, watcher: t.watcher, link: l,
+		toServer: newOutlet(l.Server), toClient: newOutlet(l.Client),
+		sends: map[int32][]func(int64) bool{},
+	}
+	t.splice(l, b.toServer, b.toClient, b.fromService, b.fromBroker)
+	b.held.Wait()
+}
+
+func (b *brokerLink) fromService(raw remoting.Raw, f *remoting.Frame) error {
+	if !f.IsResponse() {
+		switch f.Code {
+		case remoting.CodeSend, remoting.CodeSendV2, remoting.CodeSendBatch:
+			if err := b.sending(f); err != nil {
+				return err
+			}
+		case remoting.CodeEnd:
+			return b.end(raw, f)
+		}
+	}
+	return b.toServer.put(raw)
+}
+
+func (b *brokerLink) fromBroker(raw remoting.Raw, f *remoting.Frame) error {
+	pass := true
+	if f.IsResponse() {
+		pass = b.responded(f)
+	} else if f.Code == remoting.CodeCheck {
+		copies, err := remoting.DecodeStored(f.Body)
+		if err != nil {
+			return err
+		}
+		pass = len(copies) == 0 || b.watcher.Check(b.broker, &copies[0])
+	}
+	if !pass {
+		return nil
+	}
+	return b.toClient.put(raw)
+}
+
+func (b *brokerLink) sending(f *remoting.Frame) error {
+	messages, err := remoting.DecodeSent(f)
+	var waiting []func(int64) bool
+	for i := range messages {
+		if stored := b.watcher.Sending(b.broker, &messages[i]); stored != nil {
+			waiting = append(waiting, stored)
+		}
+	}
+	if waiting != nil && !f.IsOneWay() {
+		b.mu.Lock()
+		b.sends[f.Opaque] = waiting
+		b.mu.Unlock()
+	}
+	return err
+}
+
+func (b *brokerLink) responded(f *remoting.Frame) (pass bool) {
+	b.mu.Lock()
+	waiting := b.sends[f.Opaque]
+	delete(b.sends, f.Opaque)
+	b.mu.Unlock()
+	pass = true
+	if waiting != nil && remoting.Stored(f.Code) {
+		offset, _ := remoting.LogOffset(f.Fields.Get("msgId"))
+		for _, stored := range waiting {
+			pass = stored(offset) && pass
+		}
+	}
+	return pass
+}
+
+func (b *brokerLink) end(raw remoting.Raw, f *remoting.Frame) error {
+	action := b.watcher.End(b.broker, End{
+		LogOffset: f.Fields.Int("commitLogOffset"),
+		State:     int(f.Fields.Int("commitOrRollback")),
+		Answer:    f.Fields.Get("fromTransactionCheck") == "true",
+	})
+	if action.Wait == nil {
+		return b.forward(raw, action)
+	}
+	kept := slices.Clone(raw)
+	b.held.Go(func() {
+		select {
+		case <-action.Wait:
+		case <-b.link.Done():
+			action.Drop = true
+		}
+		if b.forward(kept, action) != nil {
+			b.link.Close()
+		}
+	})
+	return nil
+}
+
+func (b *brokerLink) forward(raw remoting.Raw, action Action) (err error) {
+	if !action.Drop {
+		err = b.toServer.put(raw)
+		if err == nil && action.Twice {
+			err = b.toServer.put(raw)
+		}
+		if err == nil && action.Wait != nil {
+			err = b.toServer.flush() // the pump may be asleep
+		}
+	}
+	if action.Done != nil {
+		action.Done(!action.Drop && err == nil)
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+// Package mqtap is a proxy between a service and RocketMQ that understands
+// the protocol. It rewrites routes so that all traffic keeps passing through
+// it, and otherwise changes only what its Watcher asks for.
+package mqtap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/checkback/checkback/internal/relay"
+	"github.com/checkback/checkback/internal/remoting"
+)
+
+// Watcher sees what passes and decides its fate. Its methods are called
+// concurrently and must not block. A broker is named by its real address.
+type Watcher interface {
+	// Sending sees a message before the broker does. If it returns a function,
+	// that is called when the broker says that it stored the message, and
+	// decides whether the service hears so.
+	Sending(broker string, m *remoting.Message) (stored func(logOffset int64) (pass bool))
+	// Check sees a check-back for a copy of a half, and decides whether the
+	// service gets it.
+	Check(broker string, m *remoting.Message) (pass bool)
+	// End sees a producer's decision or its answer to a check-back.
+	End(broker string, e End) Action
+	// Blind reports traffic that the tap could not read or route.
+	Blind(err error)
+}
+
+// End is an end request.
+type End struct {
+	LogOffset int64 // the copy of the half that it is about
+	State     int   // remoting.EndCommit, EndRollback or EndUnknown
+	Answer    bool  // to a check-back
+}
+
+// Action is what happens to an end request. The zero Action passes it on.
+type Action struct {
+	Wait  <-chan struct{} // hold it until this is closed; later frames overtake it
+	Drop  bool
+	Twice bool
+	Done  func(passed bool) // called once, when its fate is known
+}
+
+// Tap is a proxy for one name server and each broker that it names.
+type Tap struct {
+	watcher    Watcher
+	nameServer *relay.Relay
+
+	mu      sync.Mutex
+	brokers map[string]*relay.Relay
+	closed  bool
+}
+
+// Listen starts a tap on loopback in front of a name server.
+func Listen(nameServer string, w Watcher) (*Tap, error) {
+	t := &Tap{watcher: w, brokers: map[string]*relay.Relay{}}
+	var err error
+	if t.nameServer, err = relay.Listen(nameServer, t.serveNameServer); err != nil {
+		return nil, fmt.Errorf("start the RocketMQ tap: %w", err)
+	}
+	return t, nil
+}
+
+// Addr is the name server address to give the service.
+func (t *Tap) Addr() string { return t.nameServer.Addr() }
+
+// Refuse closes the connections to the brokers, and refuses new ones while on.
+func (t *Tap) Refuse(on bool) {
+	for _, r := range t.brokerRelays() {
+		r.Refuse(on)
+	}
+}
+
+// Stall lets nothing pass to or from the brokers while on.
+func (t *Tap) Stall(on bool) {
+	for _, r := range t.brokerRelays() {
+		r.Stall(on)
+	}
+}
+
+// Close ends all connections and stops listening.
+func (t *Tap) Close() {
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
+	t.nameServer.Close()
+	for _, r := range t.brokerRelays() {
+		r.Close()
+	}
+}
+
+func (t *Tap) brokerRelays() []*relay.Relay {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	relays := make([]*relay.Relay, 0, len(t.brokers))
+	for _, r := range t.brokers {
+		relays = append(relays, r)
+	}
+	return relays
+}
+
+// front returns the address at which the tap stands in for a broker.
+func (t *Tap) front(broker string) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return "", net.ErrClosed
+	}
+	r := t.brokers[broker]
+	if r == nil {
+		var err error
+		if r, err = relay.Listen(broker, func(l *relay.Link) { t.serveBroker(broker, l) }); err != nil {
+			return "", err
+		}
+		t.brokers[broker] = r
+	}
+	return r.Addr(), nil
+}
+
+func (t *Tap) serveNameServer(l *relay.Link) {
+	toServer, toClient := newOutlet(l.Server), newOutlet(l.Client)
+	t.splice(l, toServer, toClient,
+		func(raw remoting.Raw, _ *remoting.Frame) error { return toServer.put(raw) },
+		func(raw remoting.Raw, f *remoting.Frame) error {
+			if !bytes.Contains(f.Body, []byte("brokerAddrs")) {
+				return toClient.put(raw)
+			}
+			var failed error
+			body := remoting.RewriteAddrs(f.Body, func(addr string, _ bool) string {
+				front, err := t.front(addr)
+				failed = errors.Join(failed, err)
+				return front
+			})
+			if failed != nil {
+				t.watcher.Blind(failed)
+				return failed
+			}
+			return toClient.put(raw.WithBody(body))
+		})
+}
+
+// splice pumps both directions of a link until either ends.
+func (t *Tap) splice(l *relay.Link, toServer, toClient *outlet, up, down handler) {
+	direction := func(from net.Conn, to *outlet, handle handler) {
+		defer l.Close()
+		if err := pump(from, to, handle); errors.Is(err, remoting.ErrMalformed) {
+			t.watcher.Blind(err)
+		}
+	}
+	var wg sync.WaitGroup
+	wg.Go(func() { direction(l.Client, toServer, up) })
+	direction(l.Server, toClient, down)
+	wg.Wait()
+}

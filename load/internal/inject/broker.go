@@ -1,0 +1,149 @@
+package inject
+
+import (
+	"slices"
+	"time"
+
+	"github.com/checkback/checkback/internal/faults"
+	"github.com/checkback/checkback/internal/mqtap"
+	"github.com/checkback/checkback/internal/remoting"
+	"github.com/checkback/checkback/load/internal/ledger"
+	"github.com/checkback/checkback/oracles/history"
+)
+
+// Sending is part of mqtap.Watcher.
+func (in *Injector) Sending(broker string, m *remoting.Message) func(int64) bool {
+	id, stored := in.Ledger.Sending(broker, m)
+	if stored == nil {
+		return nil
+	}
+	isHalf := m.IsHalf()
+	return func(logOffset int64) bool {
+		stored(logOffset)
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		s := in.subjects[id]
+		if s == nil || !isHalf {
+			return true
+		}
+		s.hasHalf = true
+		return !in.once(s, faults.DropHalfReply)
+	}
+}
+
+// Check is part of mqtap.Watcher.
+func (in *Injector) Check(broker string, m *remoting.Message) bool {
+	half := in.Ledger.Checked(broker, m)
+	if half == nil {
+		return true
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.subjects[half.ID()]
+	if s == nil {
+		s = &subject{id: half.ID()}
+		in.subjects[s.id] = s
+	}
+	dropped := in.once(s, faults.DropCheck)
+	in.Ledger.RecordOn(half, history.Event{Kind: history.Check, N: m.Checks(), Dropped: dropped})
+	in.release(s.untilCheck, true)
+	s.untilCheck = nil
+	if dropped {
+		return false
+	}
+	in.checks[ledger.Copy{Broker: broker, Offset: m.LogOffset}] = m.Checks()
+	s.checks++
+	s.checking = true
+	if len(s.untilChance) > 0 {
+		in.releaseAfter(chanceToAnswer, slices.Clone(s.untilChance), true)
+	}
+	return true
+}
+
+// End is part of mqtap.Watcher.
+func (in *Injector) End(broker string, e mqtap.End) mqtap.Action {
+	arrived := time.Now()
+	at := ledger.Copy{Broker: broker, Offset: e.LogOffset}
+	half := in.Ledger.HalfAt(at)
+	if half == nil {
+		return mqtap.Action{}
+	}
+	event := history.Event{Kind: history.End, Decision: decision(e.State)}
+
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.subjects[half.ID()]
+	var action mqtap.Action
+	var chanced []*hold
+	switch {
+	case e.Answer && s != nil:
+		event.Kind, event.N = history.Answer, in.checks[at]
+		delete(in.checks, at)
+		action = in.answer(s)
+		chanced, s.untilChance = s.untilChance, nil
+	case in.always(s, faults.DropEnd):
+		action.Drop = true
+	default:
+		if in.once(s, faults.DelayEnd) {
+			action.Wait = in.holdForChance(s, faults.DelayEnd)
+		}
+		action.Twice = in.always(s, faults.DuplicateEnd)
+	}
+
+	held, twice := action.Wait != nil, action.Twice
+	action.Done = func(passed bool) {
+		event.T, event.Dropped = history.At(arrived), !passed
+		if held {
+			event.Delay = time.Since(arrived).Truncate(time.Microsecond)
+			event.T = event.T.Add(event.Delay)
+		}
+		in.Ledger.RecordOn(half, event)
+		if passed && twice {
+			event.Copy = true
+			in.Ledger.RecordOn(half, event)
+		}
+		if !held {
+			in.releaseLocking(chanced)
+		}
+	}
+	if held {
+		in.release(chanced, true)
+	}
+	return action
+}
+
+func (in *Injector) releaseLocking(holds []*hold) {
+	if len(holds) > 0 {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.release(holds, true)
+	}
+}
+
+func (in *Injector) answer(s *subject) (action mqtap.Action) {
+	s.checking = false
+	if s.due(faults.FailCheckQuery) && !s.queried {
+		in.unfit[faults.FailCheckQuery] = "the service answers check-backs with no query that carries the id"
+	}
+	if in.once(s, faults.DropAnswer) {
+		return mqtap.Action{Drop: true}
+	}
+	if in.once(s, faults.DelayAnswer) {
+		h := in.hold(faults.DelayAnswer, in.LongestHold, false)
+		s.untilCheck = append(s.untilCheck, h)
+		action.Wait = h.released
+	}
+	action.Twice = in.always(s, faults.DuplicateAnswer)
+	return action
+}
+
+func decision(state int) history.Decision {
+	switch state {
+	case remoting.EndCommit:
+		return history.Commit
+	case remoting.EndRollback:
+		return history.Rollback
+	default:
+		return history.Unknown
+	}
+}

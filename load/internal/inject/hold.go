@@ -1,0 +1,72 @@
+package inject
+
+import (
+	"time"
+
+	"github.com/checkback/checkback/internal/faults"
+)
+
+const (
+	// chanceToAnswer is how long a hold waits for an answer once the service has
+	// the check-back. A listener may be blocked by the very transaction that is held.
+	chanceToAnswer = time.Second
+	slowApply      = 500 * time.Millisecond
+)
+
+// hold keeps one frame or statement back. All but its timer run under the
+// Injector's lock.
+type hold struct {
+	fault    faults.Plan
+	released chan struct{}
+	over     bool
+	timer    *time.Timer
+}
+
+// hold starts a hold that ends by itself after the given time. timeUp says
+// whether lasting that long is all that it is meant to do.
+func (in *Injector) hold(fault faults.Plan, longest time.Duration, timeUp bool) *hold {
+	h := &hold{fault: fault, released: make(chan struct{})}
+	in.busy.Add(1)
+	if fault.Has(faults.Holds) {
+		in.heldSQL++
+	}
+	h.timer = in.releaseAfter(longest, []*hold{h}, timeUp)
+	return h
+}
+
+// holdForChance holds until a check-back has had its chance.
+func (in *Injector) holdForChance(s *subject, fault faults.Plan) <-chan struct{} {
+	if !s.hasHalf {
+		return in.hold(fault, chanceToAnswer, true).released
+	}
+	h := in.hold(fault, in.LongestHold, false)
+	s.untilChance = append(s.untilChance, h)
+	return h.released
+}
+
+func (in *Injector) releaseAfter(d time.Duration, holds []*hold, served bool) *time.Timer {
+	return time.AfterFunc(d, func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.release(holds, served)
+	})
+}
+
+// release ends holds. served says that what they were waiting for has happened.
+func (in *Injector) release(holds []*hold, served bool) {
+	for _, h := range holds {
+		if h.over {
+			continue
+		}
+		h.over = true
+		h.timer.Stop()
+		close(h.released)
+		in.busy.Add(-1)
+		if h.fault.Has(faults.Holds) {
+			in.heldSQL--
+		}
+		if served {
+			in.chanced |= h.fault
+		}
+	}
+}

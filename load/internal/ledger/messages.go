@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/checkback/checkback/internal/remoting"
+	"github.com/checkback/checkback/oracles/history"
+)
+
+// Half is one half message, with all the copies that the broker makes of it.
+type Half struct {
+	message *message
+	key     string
+	sent    history.Time
+	stored  bool
+	decided bool // or discarded
+
+	// Its newest copy in the half queue.
+	broker      string
+	queueOffset int64
+	// The copies that the broker has made since the ledger's progress was quietAt.
+	quietAt     uint64
+	quietCopies int
+}
+
+// ID is the operation that the half belongs to.
+func (h *Half) ID() string { return h.message.op.id }
+
+// identify finds the declared message that m is, if any.
+func (l *Ledger) identify(topic string, m *remoting.Message) *message {
+	for i := range l.specs {
+		if found := l.find(l.specs[i].Identify(topic, m), i); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// Sending notes a message on its way to a broker. If it belongs to the run,
+// id names its operation, and stored must be called once the broker has it.
+func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored func(logOffset int64)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.probe.sawMessage(m)
+	msg := l.identify(m.Topic, m)
+	if msg == nil {
+		return "", nil
+	}
+	msg.tapped = true
+	if !m.IsHalf() {
+		return msg.op.id, func(int64) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.recordOn(msg, history.Event{Kind: history.Send})
+		}
+	}
+	l.producers[m.Properties.Get(remoting.PropProducerGroup)] = true
+	h := l.half(msg, m)
+	return msg.op.id, func(logOffset int64) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.learn(h, Copy{broker, logOffset}, history.At(time.Now()))
+	}
+}
+
+// half returns the half of msg that m is a copy of.
+func (l *Ledger) half(msg *message, m *remoting.Message) *Half {
+	key := m.HalfKey()
+	// A client's unique keys do repeat, so they count only within an operation.
+	scoped := msg.op.id + l.topics[msg.spec] + key
+	h := l.halves[scoped]
+	if h == nil {
+		h = &Half{message: msg, key: scoped[len(scoped)-len(key):], sent: history.At(time.Now()), queueOffset: -1}
+		l.halves[scoped] = h
+	}
+	return h
+}
+
+// learn notes a stored copy of a half. The first is proof that the half was stored.
+func (l *Ledger) learn(h *Half, c Copy, at history.Time) {
+	l.copies[c] = h
+	if !h.stored {
+		h.stored = true
+		h.message.halves++
+		l.counts.Undecided++
+		l.progress++
+		l.recordOn(h.message, history.Event{T: at, Kind: history.Half, Half: h.key})
+	}
+}
+
+// copied returns the half that a stored message is a copy of, or nil.
+func (l *Ledger) copied(broker string, m *remoting.Message) *Half {
+	topic := m.Properties.Get(remoting.PropRealTopic)
+	if topic == "" {
+		topic = m.Topic
+	}
+	msg := l.identify(topic, m)
+	if msg == nil {
+		return nil
+	}
+	h := l.half(msg, m)
+	l.learn(h, Copy{broker, m.LogOffset}, h.sent)
+	return h
+}
+
+// Checked returns the half that a check-back is about, or nil if it is not the run's.
+func (l *Ledger) Checked(broker string, m *remoting.Message) *Half {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.copied(broker, m)
+}
+
+// HalfAt returns the half that an end request is about, or nil.
+func (l *Ledger) HalfAt(c Copy) *Half {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.copies[c]
+}
+
+// RecordOn records a check, an end or an answer.
+func (l *Ledger) RecordOn(h *Half, e history.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recordOnHalf(h, e)
+}
+
+func (l *Ledger) recordOnHalf(h *Half, e history.Event) {
+	switch {
+	case e.Kind == history.Check:
+		l.counts.Checks++
+	case e.Kind == history.Revive:
+		l.setDecided(h, false)
+	case e.Kind == history.Discard, e.Decision != history.Unknown && !e.Dropped:
+		l.setDecided(h, true)
+	}
+	e.Half = h.key
+	l.recordOn(h.message, e)
+}
+
+func (l *Ledger) setDecided(h *Half, decided bool) {
+	l.progress++
+	switch {
+	case decided && !h.decided:
+		l.counts.Undecided--
+	case !decided && h.decided:
+		l.counts.Undecided++
+	}
+	h.decided = decided
+}
+
+// Queued notes a copy that the observer read from a broker's half queue. Even
+// halves whose reply or check-backs never passed the tap show up there.
+func (l *Ledger) Queued(broker string, m *remoting.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	h := l.copied(broker, m)
+	if h == nil {
+		return
+	}
+	h.broker, h.queueOffset = broker, m.QueueOffset
+	if h.quietAt != l.progress {
+		h.quietAt, h.quietCopies = l.progress, 0
+	}
+	h.quietCopies++
+}
+
+// Discarded notes a half that the observer read from the discard topic, and
+// returns it, or nil if it is not the run's.
+func (l *Ledger) Discarded(broker string, m *remoting.Message) *Half {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	h := l.copied(broker, m)
+	if h != nil {
+		l.recordOnHalf(h, history.Event{Kind: history.Discard})
+	}
+	return h
+}
+
+// Delivered notes a message that the observer read from a declared topic.
+func (l *Ledger) Delivered(broker string, m *remoting.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	msg := l.identify(m.Topic, m)
+	if msg == nil {
+		return
+	}
+	l.progress++
+	l.recordOn(msg, history.Event{Kind: history.Deliver})
+	if msg.delivered {
+		return
+	}
+	msg.delivered, msg.stored = true, Copy{broker, m.LogOffset}
+	l.counts.Delivered++
+	for consumer := range msg.applied {
+		l.consumed(msg, consumer)
+	}
+}
+
+func (l *Ledger) consumed(msg *message, consumer int) {
+	if l.Consumed != nil && msg.delivered && msg.applied[consumer] {
+		l.Consumed(msg.op.id, l.specs[msg.spec].Consumers[consumer].Group, msg.stored)
+	}
+}
+
+// ProducerGroups lists the groups that have sent a half.
+func (l *Ledger) ProducerGroups() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Sorted(maps.Keys(l.producers))
+}

@@ -1,0 +1,165 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/checkback/checkback/internal/faults"
+	"github.com/checkback/checkback/internal/mqtap"
+	"github.com/checkback/checkback/internal/proc"
+	"github.com/checkback/checkback/internal/sqltap"
+	"github.com/checkback/checkback/load/internal/driver"
+	"github.com/checkback/checkback/load/internal/inject"
+	"github.com/checkback/checkback/load/internal/ledger"
+	"github.com/checkback/checkback/load/internal/observer"
+	"github.com/checkback/checkback/load/scenario"
+	"github.com/checkback/checkback/oracles/history"
+)
+
+// Run is one run of a scenario.
+type Run struct {
+	Config
+	stack    Stack
+	schedule *scenario.Schedule
+	secrets  []string
+
+	ledger    *ledger.Ledger
+	injector  *inject.Injector
+	observer  *observer.Observer
+	database  *database
+	mqTap     *mqtap.Tap
+	sqlTap    *sqltap.Tap
+	services  *services
+	driver    *driver.Driver
+	cleanups  []func()
+	accounted sync.Once
+
+	mu      sync.Mutex
+	phase   string
+	note    string
+	outages []string // that are on
+}
+
+// New prepares a run. Call Execute once, then Close.
+func New(c Config, stack Stack) *Run {
+	return &Run{
+		Config: c, stack: stack,
+		schedule: scenario.NewSchedule(c.Scenario, c.Target, c.Seed),
+		secrets:  append(slices.Clone(c.Target.Secrets), stack.MySQL.Password),
+		ledger:   ledger.New(c.Target.Messages, ledger.NewIDs(c.Seed), c.Record),
+	}
+}
+
+// Execute takes the run through its phases. Whatever ends it, the history is
+// complete when it returns: one that was cut short says why, and cannot pass.
+// If ctx ended the run, the error is its cause. The service is left running.
+func (r *Run) Execute(ctx context.Context) error {
+	defer r.ledger.Seal()
+	ctx, abort := context.WithCancelCause(ctx)
+	var reporting sync.WaitGroup
+	defer reporting.Wait()
+	defer abort(nil)
+
+	phases := []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"start", func(ctx context.Context) error { return r.start(ctx, abort) }},
+		{"warm up", r.warmUp},
+		{"load", r.load},
+		{"settle", r.settle},
+	}
+	reporting.Go(func() { r.report(ctx) })
+	for _, phase := range phases {
+		r.enter(phase.name)
+		if err := phase.run(ctx); err != nil {
+			if cause := context.Cause(ctx); cause != nil {
+				err = cause
+			}
+			if masked := proc.Mask(err.Error(), r.secrets); masked != err.Error() {
+				err = errors.New(masked)
+			}
+			r.ledger.Doubt(fmt.Sprintf("the run ended early, in the phase %q: %s", phase.name, firstLine(err.Error())))
+			return err
+		}
+	}
+	return nil
+}
+
+// Close stops the service, the taps and the readers.
+func (r *Run) Close() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+	r.cleanups = nil
+}
+
+// load sends the scenario's operations while its outages come and go, and
+// returns once all operations have ended and all outages have healed.
+func (r *Run) load(ctx context.Context) error {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	start := time.Now()
+	var outages sync.WaitGroup
+	for _, lane := range lanes(r.Scenario.Outages) {
+		outages.Go(func() {
+			if err := r.playOutages(ctx, start, lane); err != nil {
+				abort(err)
+			}
+		})
+	}
+	stats := r.driver.Run(ctx, driver.Load{
+		Start: start, Rate: r.Scenario.Rate, Count: r.schedule.Count(), End: r.ledger.Reply,
+		Begin: func(i int, planned time.Time) string {
+			id, plan := r.ledger.IDs.Load(i), r.schedule.Plan(i)
+			r.injector.Plan(id, plan)
+			r.ledger.Invoke(id, planned, plan.String(), false)
+			return id
+		},
+	})
+	if behind := stats.Behind(); behind != "" {
+		r.ledger.Doubt(behind)
+	}
+	r.enter("heal")
+	outages.Wait()
+	return context.Cause(ctx)
+}
+
+func (r *Run) header(clockError time.Duration) history.Event {
+	broker := r.Scenario.Broker
+	asked := r.schedule.Faults().Names()
+	for _, outage := range r.Scenario.Outages {
+		if !slices.Contains(asked, string(outage.Name)) {
+			asked = append(asked, string(outage.Name))
+		}
+	}
+	return history.Event{Kind: history.Run, Header: &history.Header{
+		Format:               history.Format,
+		TopicConsumers:       r.ledger.TopicConsumers(),
+		ClockErrorMS:         float64(clockError.Microseconds()) / 1000,
+		TransactionTimeoutMS: broker.TransactionTimeout.Milliseconds(),
+		CheckIntervalMS:      broker.CheckInterval.Milliseconds(),
+		CheckMax:             broker.CheckMax,
+		Faults:               asked,
+		Scenario:             r.Scenario.Name,
+		Target:               r.Target.Name,
+		Seed:                 r.Seed,
+		Rate:                 r.Scenario.Rate,
+		DurationMS:           r.schedule.Duration().Milliseconds(),
+		Command:              r.Command,
+		Versions:             r.stack.Versions,
+	}}
+}
+
+func (r *Run) recordInapplicable() {
+	reasons := r.schedule.Inapplicable()
+	for fault := range faults.All.Each() {
+		if reason := reasons[fault]; reason != "" {
+			r.ledger.Record(history.Event{Kind: history.Untested, Name: fault.String(), Reason: reason})
+		}
+	}
+}

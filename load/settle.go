@@ -1,0 +1,129 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/checkback/checkback/internal/pause"
+	"github.com/checkback/checkback/load/internal/ledger"
+)
+
+const (
+	surveyEvery = 500 * time.Millisecond
+	// settleLimit, in times the patience, ends a run that will not come to rest.
+	settleLimit = 5
+)
+
+// survey is one look at everything that could still change the verdict.
+type survey struct {
+	// underWay names something that is sure to go on, or is empty.
+	underWay string
+	// writers are the open transactions, listed before the binlog was read to its end.
+	writers map[string]bool
+	open    ledger.Open
+}
+
+// settle waits until all evidence is in. That takes two surveys in a row with
+// nothing under way, no transaction open in both, and no progress in between.
+// If messages are open even so, only the service can move them, and it gets the
+// target's patience to do that, counted from the last progress of any.
+func (r *Run) settle(ctx context.Context) error {
+	broker := r.Scenario.Broker
+	patience := max(r.Target.Patience, broker.TransactionTimeout+4*broker.Round())
+	began := time.Now()
+	quietSince := began
+	last := survey{underWay: "a first survey"}
+	for {
+		now, err := r.survey(ctx)
+		if err != nil {
+			return fmt.Errorf("gather the evidence: %w", err)
+		}
+		if now.open.Progress != last.open.Progress {
+			quietSince = time.Now()
+		}
+		waiting := now.waitingAfter(last, time.Since(quietSince) >= patience)
+		if waiting == "" {
+			r.account()
+			if r.ledger.Settle(now.open) {
+				return nil
+			}
+			waiting = "the last events"
+		}
+		if time.Since(began) > settleLimit*patience {
+			r.account()
+			r.ledger.Doubt(fmt.Sprintf("after %s the run was still waiting for %s", time.Since(began).Round(time.Second), waiting))
+			return nil
+		}
+		r.waitingFor(waiting)
+		last = now
+		if err := pause.For(ctx, surveyEvery); err != nil {
+			return err
+		}
+	}
+}
+
+// waitingAfter names what keeps the run from being settled, or is empty.
+func (s survey) waitingAfter(last survey, outOfPatience bool) string {
+	for writer := range s.writers {
+		if last.writers[writer] {
+			return "an open transaction"
+		}
+	}
+	switch {
+	case s.underWay != "":
+		return s.underWay
+	case s.open.Any() && (!outOfPatience || s.open.Unscanned > 0):
+		return s.open.String()
+	case last.underWay != "" || last.open.Progress != s.open.Progress:
+		return "the last events"
+	default:
+		return ""
+	}
+}
+
+// survey reads causes before their effects: the scan before the queues, the
+// queues before the consumers, and all of them before the binlog.
+func (r *Run) survey(ctx context.Context) (s survey, err error) {
+	busy := r.injector.Busy()
+	scanned, err := r.observer.Scanned(ctx)
+	if err != nil {
+		return s, err
+	}
+	if err = r.observer.CatchUp(ctx); err != nil {
+		return s, err
+	}
+	if r.Scenario.Revive {
+		revived, err := r.observer.Revive(ctx)
+		if err != nil {
+			return s, err
+		}
+		busy += revived
+	}
+	if s.underWay, err = r.observer.Unconsumed(ctx); err != nil {
+		return s, err
+	}
+	if s.writers, err = r.database.writers(ctx); err != nil {
+		return s, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err = r.database.binlog.CatchUp(ctx); err != nil {
+		return s, err
+	}
+	if busy += r.injector.Busy(); busy > 0 {
+		s.underWay = "faults to play out"
+	}
+	s.open = r.ledger.Open(scanned)
+	return s, nil
+}
+
+// account records what the taps know to be missing from the run.
+func (r *Run) account() {
+	r.accounted.Do(func() {
+		r.injector.Account()
+		if n := r.sqlTap.Opaque(); n > 0 {
+			r.ledger.Doubt(fmt.Sprintf("the MySQL tap could not read %d connections; let the service connect without TLS or compression", n))
+		}
+	})
+}
