@@ -1,0 +1,28 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/checkback/checkback/load/scenario"
+	"github.com/checkback/checkback/targets/orders"
+)
+
+// loadTarget returns the built-in target of that name, or else reads the file.
+func loadTarget(nameOrPath string) (*scenario.Target, error) {
+	name := strings.ToLower(nameOrPath)
+	if text, ok := orders.TargetFile(name); ok {
+		return scenario.ParseTarget(name, ".", text)
+	}
+	if _, err := os.Stat(nameOrPath); errors.Is(err, fs.ErrNotExist) {
+		var names []string
+		for _, mode := range orders.Modes() {
+			names = append(names, mode.Name)
+		}
+		return nil, fmt.Errorf("target %q is neither a file nor built in; the built-in ones are %s", nameOrPath, strings.Join(names, ", "))
+	}
+	return scenario.LoadTarget(nameOrPath)
+}
