@@ -149,14 +149,14 @@ func (k *shrinker[C, S]) simplify() (progress bool) {
 
 // Smaller returns numbers from floor up to just below n, boldest first, so that
 // taking the first that still fails is a binary search. It is for SimplerStep.
-func Smaller[N ~int | ~int64 | ~uint64](n, floor N) []N {
+func Smaller[N ~uint8 | ~int | ~int64 | ~uint64](n, floor N) []N {
 	if n <= floor {
 		return nil
 	}
 	smaller := []N{floor}
-	if n-floor > 1<<16 {
+	if far := 1 << 16; uint64(n-floor) > uint64(far) {
 		// Small values, or none: a boundary that is far away is not worth the search.
-		return append(smaller, floor+1, floor+2, floor+1<<4, floor+1<<8, floor+1<<16)
+		return append(smaller, floor+1, floor+2, floor+1<<4, floor+N(far>>8), floor+N(far))
 	}
 	for step := (n - floor) / 2; step > 0; step /= 2 {
 		smaller = append(smaller, n-step)
