@@ -1,0 +1,61 @@
+# `make help` lists the goals.
+
+LINT_VERSION := v2.15.0
+LINT := bin/golangci-lint
+
+# Make would expand a $ in these on the way to the shell, which reads them from
+# the environment and never as part of a command line.
+override SCENARIO := $(value SCENARIO)
+override TARGET := $(value TARGET)
+override RATE := $(value RATE)
+override DURATION := $(value DURATION)
+override SEED := $(value SEED)
+export SCENARIO TARGET RATE DURATION SEED
+
+.PHONY: help load test build engine lint unit stack
+
+help: ## List the goals
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo '  make load [SCENARIO=release] [TARGET=reference] [RATE=200] [DURATION=30s] [SEED=1]'
+	@echo '  CHECKBACK_IMAGES=official|local picks the images; see docs/containers.md.'
+
+load: ## Judge a service on a real RocketMQ and MySQL; results go to results/runs/
+	@$(MAKE) --no-print-directory -j2 engine build
+	@set -- --out "results/runs/$$(date -u +%Y%m%d-%H%M%S)-$$$$"; \
+	[ -z "$$TARGET" ] || set -- "$$@" --target "$$TARGET"; \
+	[ -z "$$RATE" ] || set -- "$$@" --rate "$$RATE"; \
+	[ -z "$$DURATION" ] || set -- "$$@" --duration "$$DURATION"; \
+	[ -z "$$SEED" ] || set -- "$$@" --seed "$$SEED"; \
+	[ -z "$$SCENARIO" ] || set -- "$$@" -- "$$SCENARIO"; \
+	exec bin/checkback run "$$@"
+
+test: ## Set up, then run lint, unit and stack
+	@$(MAKE) --no-print-directory -j2 engine $(LINT)
+	@$(MAKE) --no-print-directory -j1 lint unit stack
+
+build: ## Build bin/checkback
+	go build -o bin/checkback ./cmd/checkback
+
+engine: ## Check for a Docker engine; as root on Debian, install and start one
+	@scripts/engine.sh
+
+lint: $(LINT) ## Run gofmt, go vet and golangci-lint, on tests too
+	@files=$$(gofmt -l .) && [ -z "$$files" ] || { echo "gofmt would change: $$files"; exit 1; }
+	go vet -tags stack ./...
+	$(LINT) run ./...
+
+unit: ## Run the unit and property tests with the race detector; needs no engine
+	go test -race ./...
+
+# One package at a time, because each starts its own stack.
+stack: engine ## Run the tests that start containers
+	go test -tags stack -p 1 -count 1 -timeout 15m -run '^TestStack' \
+		$$(grep -rl --include '*_test.go' '^func TestStack' . | sed 's|/[^/]*$$||' | sort -u)
+
+$(LINT): $(LINT)-$(LINT_VERSION)
+	ln -sf $(<F) $@
+
+$(LINT)-$(LINT_VERSION):
+	GOBIN="$(CURDIR)/bin/lint" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv bin/lint/golangci-lint $@ && rmdir bin/lint
