@@ -62,7 +62,7 @@ func (s *session) complete(x exchange) error {
 
 // passResults passes one result for each statement, up to the first error.
 func (s *session) passResults() error {
-	r := s.replies
+	r, number := s.replies, s.txn.number
 	for pending := s.statements; ; {
 		err := r.pass()
 		switch {
@@ -82,6 +82,9 @@ func (s *session) passResults() error {
 		after := r.status()
 		// A procedure sends any number of result sets before its OK.
 		if len(pending) > 0 && (pending[0].verb != verbCall || r.is(markOK)) {
+			if len(pending[0].ids) > 0 {
+				s.txn.number = number // a BEGIN earlier in this step has cleared it
+			}
 			s.txn.ran(pending[0], after)
 			pending = pending[1:]
 		} else {
