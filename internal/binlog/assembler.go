@@ -95,7 +95,7 @@ func (a *assembler) apply(event *replication.BinlogEvent) error {
 	}
 	switch e := event.Event.(type) {
 	case *replication.RowsEvent:
-		return a.addRows(e)
+		return a.addRows(kind, e)
 	case *replication.QueryEvent:
 		return a.query(string(e.Schema), string(e.Query))
 	case *replication.XIDEvent:
@@ -192,10 +192,13 @@ func (a *assembler) query(database, text string) error {
 	return nil
 }
 
-func (a *assembler) addRows(e *replication.RowsEvent) error {
+func (a *assembler) addRows(kind replication.EventType, e *replication.RowsEvent) error {
 	name, followed := a.scope.follows(e.Table)
 	if !followed {
 		return nil
+	}
+	if kind == replication.PARTIAL_UPDATE_ROWS_EVENT {
+		return fmt.Errorf("table %s: an update was logged in part: its session's binlog_row_value_options is not empty", name)
 	}
 	rows, err := a.decode(name, e)
 	if err != nil {
@@ -203,15 +206,15 @@ func (a *assembler) addRows(e *replication.RowsEvent) error {
 	}
 	for len(rows) > 0 {
 		change, used := Change{Table: name}, 1
-		switch kind := e.Type(); {
-		case kind == replication.EnumRowsEventTypeInsert:
+		switch op := e.Type(); {
+		case op == replication.EnumRowsEventTypeInsert:
 			change.Op, change.After = Insert, rows[0]
-		case kind == replication.EnumRowsEventTypeDelete:
+		case op == replication.EnumRowsEventTypeDelete:
 			change.Op, change.Before = Delete, rows[0]
-		case kind == replication.EnumRowsEventTypeUpdate && len(rows) > 1:
+		case op == replication.EnumRowsEventTypeUpdate && len(rows) > 1:
 			change.Op, change.Before, change.After, used = Update, rows[0], rows[1], 2
 		default:
-			return fmt.Errorf("table %s: an update was logged in part: its session's binlog_row_value_options is not empty", name)
+			return fmt.Errorf("table %s: %s cannot be read", name, kind)
 		}
 		a.open.changes, rows = append(a.open.changes, change), rows[used:]
 	}

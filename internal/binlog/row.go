@@ -20,7 +20,7 @@ type cell struct {
 // column. Letter case in the name is ignored.
 //
 // Text is in UTF-8, binary strings are their bytes, numbers and BIT are in
-// decimal, ENUM and SET are labels, and TIMESTAMP is in UTC.
+// decimal, ENUM and SET are labels, JSON is compact, and TIMESTAMP is in UTC.
 func (r Row) Get(column string) (text string, ok bool) {
 	for i, name := range r.names {
 		if strings.EqualFold(name, column) {
