@@ -34,6 +34,7 @@ func (w *world) open(o *order) bool {
 		w.note(o.id, "the transaction cannot begin: its key is fenced")
 	default:
 		o.tx = open
+		w.begun = append(w.begun, o)
 		w.note(o.id, "transaction: not begun → open")
 		return true
 	}
@@ -47,6 +48,7 @@ func (w *world) commit(o *order) {
 	w.writeRecord(o, targets.Committed)
 	w.emit(history.Event{Kind: history.Local, Topic: o.topic, ID: o.id, Outcome: history.Committed})
 	if o.step.Timeout > 0 {
+		w.emit(history.Event{Kind: history.Transition, ID: o.id, To: string(o.row.State)})
 		w.sendTimer(o)
 	}
 	for _, request := range o.onCommit {
@@ -63,11 +65,12 @@ func (w *world) rollBack(o *order) {
 
 // rollBackOpen is what MySQL does when the service's connections close.
 func (w *world) rollBackOpen() {
-	for _, o := range w.placed {
+	for _, o := range w.begun {
 		if o.tx == open {
 			w.rollBack(o)
 		}
 	}
+	w.begun = nil
 }
 
 // fence has the contract of targets.Log.Fence.

@@ -1,8 +1,8 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/checkback/checkback/oracles/history"
 )
@@ -73,7 +73,7 @@ func describe(e *history.Event) string {
 	case history.Skip:
 		return fmt.Sprintf("reconciliation gives up version %d of %s", e.Version, e.Entity)
 	case history.Transition:
-		return "order: " + e.From + " → " + e.To
+		return "order: " + cmp.Or(e.From, "none") + " → " + e.To
 	case history.Fault:
 		return "outage " + e.Name + only(e.On, " begins") + only(!e.On, " ends")
 	case history.Settled:
@@ -84,10 +84,7 @@ func describe(e *history.Event) string {
 }
 
 func describeDecision(e *history.Event) string {
-	names := [...]string{history.Unknown: "unknown", history.Commit: "commit", history.Rollback: "rollback"}
-	return strings.Join([]string{
-		names[e.Decision], only(e.Dropped, " (dropped)"), only(e.Copy, " (duplicate)"), only(e.Delay > 0, " (delayed)"),
-	}, "")
+	return e.Decision.String() + only(e.Dropped, " (dropped)") + only(e.Copy, " (duplicate)") + only(e.Delay > 0, " (delayed)")
 }
 
 func only(condition bool, text string) string {

@@ -50,7 +50,6 @@ func (w *world) place(step *Step) {
 			w.sendHalf(o, 1)
 			return
 		}
-		w.after(patience, func() { w.giveChance(o) })
 		if w.service.Mistake == SendBeforeCommit {
 			w.sendPlain(o)
 		}

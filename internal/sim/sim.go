@@ -63,6 +63,7 @@ type world struct {
 	ordered ordered
 	orders  map[string]*order
 	placed  []*order
+	begun   []*order // their transactions may be open
 	acked   []ack
 	lagging []*order // their records have yet to reach the replica
 }
@@ -85,7 +86,11 @@ func Run(script Script, service Service) (*Result, error) {
 			w.rollBack(o)
 		}
 	}
+	// Timers that came to nothing do not count as time that passed.
 	w.now = w.events[len(w.events)-1].T
+	if len(w.notes) > 0 {
+		w.now = max(w.now, w.notes[len(w.notes)-1].t)
+	}
 	w.emit(history.Event{Kind: history.Settled})
 	return &Result{History: w.events, Elapsed: w.now.Sub(0), notes: w.notes}, nil
 }

@@ -42,19 +42,22 @@ func (w *world) fires(m *message, fault faults.Plan) bool {
 
 // holds is what the taps keep back for one order.
 type holds struct {
-	hadChance bool
-	sql       func() // waits for a check-back to have its chance
-	end       func() // likewise
-	answer    func() // waits for the next check-back
+	chances int    // how many check-backs have had theirs
+	sql     func() // waits for a check-back to have its chance
+	end     func() // likewise
+	answer  func() // waits for the next check-back
 }
 
-// hold keeps f in slot until a check-back has had its chance, if the fault fires.
+// hold keeps f in slot until the next check-back has had its chance, if the fault fires.
 func (w *world) hold(o *order, fault faults.Plan, slot *func(), f func()) {
-	if w.fires(&o.message, fault) && !o.hadChance {
+	switch {
+	case !w.fires(&o.message, fault):
+		f()
+	case o.halves == 0:
+		w.after(patience, f)
+	default:
 		*slot = f
-		return
 	}
-	f()
 }
 
 // letGo runs what the slot holds, and reports whether it held anything.
@@ -69,7 +72,7 @@ func letGo(slot *func()) bool {
 }
 
 func (w *world) giveChance(o *order) bool {
-	o.hadChance = true
+	o.chances++
 	end := letGo(&o.end)
 	return letGo(&o.sql) || end
 }
@@ -118,8 +121,12 @@ func (w *world) sendCheck(c *halfCopy) {
 	if e.Dropped {
 		return
 	}
-	if !o.hadChance && o.plan.Has(faults.Holds|faults.DelayEnd) {
-		w.after(patience, func() { w.giveChance(o) })
+	if chances := o.chances; o.sql != nil || o.end != nil {
+		w.after(patience, func() {
+			if o.chances == chances {
+				w.giveChance(o)
+			}
+		})
 	}
 	w.broker.turn++
 	w.answerCheck(c, w.broker.turn%w.script.Instances)
