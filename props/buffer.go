@@ -44,7 +44,7 @@ var coverOutcome = func() (labels [targets.Full + 1]string) {
 
 func bufferSuite(build func(targets.Limits) targets.OrderingBuffer) suite.Suite[bufferLimits, bufferStep] {
 	return suite.Suite[bufferLimits, bufferStep]{
-		Cases:        2000,
+		Cases:        3000,
 		Draw:         drawBufferPlan,
 		SimplerSetup: bufferLimits.simpler,
 		SimplerStep:  bufferStep.simpler,

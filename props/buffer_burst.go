@@ -4,8 +4,12 @@ import "github.com/checkback/checkback/props/internal/suite"
 
 func (g *bufferDraw) burst() {
 	if g.burstCalls > 0 {
-		suite.Pick(g.Dice, g.longGap, g.longGap, g.longRun, g.manyGroups)(g.Burst(g.burstLimit))
+		g.burstOf(g.Burst(g.burstLimit))
 	}
+}
+
+func (g *bufferDraw) burstOf(n int) {
+	suite.Pick(g.Dice, g.longGap, g.longGap, g.longRun, g.manyGroups)(n)
 }
 
 // spend emits a step, unless it is a burst and the case has had enough of them.
@@ -46,7 +50,7 @@ func (g *bufferDraw) longRun(n int) {
 	s := g.versionBurst(name, group.Next, n, suite.Rising)
 	s.fail = 0
 	g.spend(s)
-	if g.Chance(50) {
+	if g.Chance(70) {
 		g.spend(s)
 	}
 }
@@ -61,7 +65,7 @@ func (g *bufferDraw) manyGroups(n int) {
 		g.spend(s)
 		return s
 	}
-	first := visit(bufferOffer, suite.Pick[uint64](g.Dice, 1, 2, 2, 3), n)
+	first := visit(bufferOffer, suite.Pick[uint64](g.Dice, 1, 1, 2, 2, 3), n)
 	g.groups = append(g.groups, first.numbered(g.Int64N(int64(n))))
 	if g.Chance(50) {
 		g.overdue()

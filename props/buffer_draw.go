@@ -56,7 +56,9 @@ func drawBufferPlan(t *rapid.T) bufferPlan {
 			g.call(bufferAdvance, name, uint64(start))
 		}
 	}
-	if g.burstLimit > 0 && g.Chance(60) {
+	if g.burstLimit >= suite.LargeBurst {
+		g.burstOf(g.burstLimit)
+	} else if g.burstLimit > 0 && g.Chance(60) {
 		g.burst()
 	}
 	second := suite.Pick(g.Dice, 0, 0, 0, 0, 0, 2)
@@ -94,14 +96,18 @@ func newBufferDraw(d suite.Dice) *bufferDraw {
 	d.Shuffle(len(family), func(i, j int) { family[i], family[j] = family[j], family[i] })
 	g.groups = family[:min(len(family), suite.Pick(d, 1, 2, 2, 3, 4, 7))]
 
+	roomy := g.burstLimit >= suite.LargeBurst && d.Chance(80)
 	size := func() int {
+		if roomy {
+			return suite.Pick(d, math.MaxInt, 2*g.burstLimit, g.burstLimit-1)
+		}
 		if g.burstLimit > 0 && d.Chance(85) {
 			return suite.Pick(d, math.MaxInt, 2*g.burstLimit, g.burstLimit, d.Burst(g.burstLimit))
 		}
 		return suite.Pick(d, 0, 1, 1, 2, 2, 3, 3, 4, 5, 8, 8, 20, 100, math.MaxInt)
 	}
 	g.limits = bufferLimits{
-		PerGroup: size(), Total: size(), Remember: suite.Pick(d, size(), size(), d.IntN(4)),
+		PerGroup: size(), Total: size(), Remember: suite.Pick(d, size(), size(), size(), d.IntN(4)),
 		Wait: suite.Pick(d, 0, 1, 2, 5, 10, 30, 10*g.pace, d.Near(d.Landmark(), 1), d.Near(d.Landmark(), 1)),
 	}
 	g.model = model.NewOrderingBuffer(targets.Limits(g.limits))

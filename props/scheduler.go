@@ -35,7 +35,7 @@ const (
 
 func schedulerSuite(build func() targets.Scheduler) suite.Suite[struct{}, schedulerStep] {
 	return suite.Suite[struct{}, schedulerStep]{
-		Cases:       2000,
+		Cases:       3000,
 		Draw:        drawSchedulerPlan,
 		SimplerStep: schedulerStep.simpler,
 		Covers: []string{

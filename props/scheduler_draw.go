@@ -46,8 +46,10 @@ func drawSchedulerPlan(t *rapid.T) schedulerPlan {
 	g := &schedulerDraw{Dice: d, ids: drawNumberRange(d), times: drawNumberRange(d), burstLimit: d.BurstLimit()}
 	g.burstCalls = 4 * g.burstLimit
 	second := suite.Pick(d, 0, 0, 0, 0, 0, 2)
-	if g.burstLimit > 0 && d.Chance(60) {
-		g.addBurst()
+	if g.burstLimit >= suite.LargeBurst {
+		g.addBurst(g.burstLimit)
+	} else if g.burstLimit > 0 && d.Chance(60) {
+		g.addBurst(g.Burst(g.burstLimit))
 	}
 	for range 1 + d.IntN(3) {
 		d.Phase(
@@ -150,8 +152,7 @@ func (g *schedulerDraw) onSecond() {
 	g.steps[len(g.steps)-1].second = true
 }
 
-func (g *schedulerDraw) burstStep(op schedulerOp) schedulerStep {
-	n := g.Burst(g.burstLimit)
+func (g *schedulerDraw) burstStep(op schedulerOp, n int) schedulerStep {
 	return schedulerStep{
 		schedulerCall: schedulerCall{op, min(max(1, g.id()), math.MaxInt64-int64(n)), g.time()},
 		n:             n,
@@ -176,17 +177,19 @@ func (g *schedulerDraw) emit(s schedulerStep) {
 
 // addBurst adds many ids. It often cancels most of them, which is what starts a
 // compaction, and may bring them back.
-func (g *schedulerDraw) addBurst() {
-	s := g.burstStep(schedulerAdd)
+func (g *schedulerDraw) addBurst(n int) {
+	s := g.burstStep(schedulerAdd, n)
 	g.emit(s)
-	if g.Chance(50) {
+	switch g.IntN(10) {
+	case 0, 1, 2:
 		return
-	}
-	if g.Chance(30) {
+	case 3, 4:
+		g.call(schedulerDrain, 0, s.at(0, int64(n)).time)
+		return
+	case 5:
 		g.drain()
 	}
-	cancel := g.burstStep(schedulerCancel)
-	cancel.n = max(1, s.n*suite.Pick(g.Dice, 30, 55, 80, 95, 100)/100)
+	cancel := g.burstStep(schedulerCancel, max(1, n*suite.Pick(g.Dice, 30, 55, 80, 97, 97, 100)/100))
 	cancel.id, cancel.time, cancel.times = s.id+g.Int64N(int64(s.n-cancel.n+1)), 0, suite.Same
 	g.emit(cancel)
 	if g.Chance(40) {
@@ -196,20 +199,26 @@ func (g *schedulerDraw) addBurst() {
 }
 
 func (g *schedulerDraw) burst() {
+	n := g.Burst(g.burstLimit)
 	switch g.IntN(5) {
 	case 0, 1: // churn: garbage with few ids pending
-		s := g.burstStep(schedulerAdd)
+		s := g.burstStep(schedulerAdd, n)
 		s.undo = suite.Pick(g.Dice, schedulerCancel, schedulerCancel, schedulerCancel, schedulerDrain)
 		s.ids = suite.Pick(g.Dice, s.ids, suite.Same)
 		if s.undo == schedulerDrain {
 			s.n = min(s.n, 300) // a simple scheduler scans all that is pending
 		}
 		g.emit(s)
+		if g.Chance(50) { // the id comes back, due after all its dead copies
+			last := s.at(0, int64(s.n)).time
+			g.call(schedulerAdd, s.id, suite.Offset(last, 1))
+			g.call(schedulerDrain, 0, last)
+		}
 	case 2: // a ticking clock
-		s := g.burstStep(schedulerDrain)
-		s.id, s.ids, s.times, s.n = 0, suite.Same, suite.Rising, min(s.n, 20)
+		s := g.burstStep(schedulerDrain, min(n, 20))
+		s.id, s.ids, s.times = 0, suite.Same, suite.Rising
 		g.emit(s)
 	default:
-		g.addBurst()
+		g.addBurst(n)
 	}
 }

@@ -1,6 +1,7 @@
 package props
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -10,10 +11,12 @@ import (
 )
 
 func TestScheduler(t *testing.T) {
+	t.Parallel()
 	Scheduler(t, targets.NewScheduler)
 }
 
 func TestFlawedSchedulers(t *testing.T) {
+	t.Parallel()
 	for _, target := range flawed.Schedulers() {
 		t.Run(target.Name, func(t *testing.T) {
 			t.Parallel()
@@ -42,4 +45,36 @@ func mustCatchStructure[C, S any](t *testing.T, s suite.Suite[C, S], hangs bool)
 		latest, longest = max(latest, result.Cases), max(longest, len(failure.Steps))
 	}
 	t.Logf("caught by case %d, in at most %d steps\n%v", latest, longest, failure)
+}
+
+// oddScheduler takes every liberty that the contract leaves.
+type oddScheduler struct{ targets.Scheduler }
+
+func (s oddScheduler) Drain(now int64) ([]int64, error) {
+	ids, err := s.Scheduler.Drain(now)
+	if err != nil {
+		return []int64{42}, errors.New("")
+	}
+	return append(make([]int64, 0, len(ids)+100), ids...), nil
+}
+
+func TestOddSchedulerPasses(t *testing.T) {
+	s := schedulerSuite(func() targets.Scheduler { return oddScheduler{targets.NewScheduler()} })
+	if f := s.Find(suite.Options{Seed: 1, Cases: 300}).Failure; f != nil {
+		t.Errorf("false alarm:\n%v", f)
+	}
+}
+
+func TestSchedulerSuiteReachesAllItCounts(t *testing.T) {
+	mustCoverAll(t, schedulerSuite(targets.NewScheduler))
+}
+
+func mustCoverAll[C, S any](t *testing.T, s suite.Suite[C, S]) {
+	t.Helper()
+	covered := s.Find(suite.Options{Seed: 1, Cases: 500}).Covered
+	for _, label := range s.Covers {
+		if covered[label] == 0 {
+			t.Errorf("no case with %s", label)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package targets
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -41,6 +42,7 @@ type scheduler struct {
 	mu      sync.Mutex
 	pending timerIndex
 	queue   timerHeap
+	spare   []int64 // unused room for the results of Drain
 }
 
 func (s *scheduler) Add(id, due int64) error {
@@ -77,8 +79,11 @@ func (s *scheduler) Drain(now int64) ([]int64, error) {
 	if now < 0 {
 		return nil, fmt.Errorf("drain: time %d is negative", now)
 	}
-	var ids []int64
 	s.mu.Lock()
+	if len(s.spare) == 0 {
+		s.spare = make([]int64, 32)
+	}
+	ids := s.spare[:0]
 	for len(s.queue) > heapRoot && s.queue[heapRoot].due <= now {
 		t := s.queue[heapRoot]
 		if slot, ok := s.pending.find(t.id); ok && s.pending.slots[slot] == t {
@@ -87,9 +92,11 @@ func (s *scheduler) Drain(now int64) ([]int64, error) {
 		}
 		s.queue.pop()
 	}
+	// Small results share an allocation, but never an element or its capacity.
+	s.spare = s.spare[min(len(ids), len(s.spare)):]
 	s.release()
 	s.mu.Unlock()
-	return ids, nil
+	return slices.Clip(ids), nil
 }
 
 // release rebuilds both structures once cancelled timers or empty space

@@ -7,7 +7,7 @@ import (
 
 // timerIndex is a hash table of timers by id, with linear probing. Unlike a Go
 // map it can shrink, and it usually touches one cache line per operation. Id 0
-// marks a free slot, and at least half of the slots are free.
+// marks a free slot, and at least two slots in three are free.
 type timerIndex struct {
 	slots []timer // a power of two of them
 	count int
@@ -47,7 +47,7 @@ func (x *timerIndex) insert(t timer) bool {
 	}
 	x.slots[slot] = t
 	x.count++
-	if 2*x.count > len(x.slots) {
+	if 3*x.count > len(x.slots) {
 		x.resize()
 	}
 	return true
@@ -67,7 +67,7 @@ func (x *timerIndex) remove(hole int) {
 	x.count--
 }
 
-// resize moves the timers to a table that is at most a third full.
+// resize moves the timers to the smallest table that is under a third full.
 func (x *timerIndex) resize() {
 	old := x.slots
 	x.slots = make([]timer, max(8, 1<<bits.Len(uint(3*x.count))))

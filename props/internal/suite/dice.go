@@ -87,24 +87,25 @@ func (d Dice) Alias(n int64) int64 {
 	return n ^ 1<<Pick(d, 8, 16, 31, 32, 32, 62, d.IntN(63))
 }
 
-// Burst returns a count, most often small, else just past a likely batch size.
-// It is at most limit.
+// Burst returns a count up to limit: a small one, one next to a likely batch
+// size, or limit itself.
 func (d Dice) Burst(limit int) int {
-	n := 2 + d.IntN(20)
-	if d.Chance(50) {
-		n = Pick(d, 32, 64, 100, 128, 256, 256, 500, 512, limit, limit, limit) + d.IntN(4) - 1
-	}
-	return min(n, limit)
+	batch := Pick(d, 32, 64, 100, 128, 256, 256, 500, 512, 1024) + d.IntN(4) - 1
+	return min(limit, Pick(d, 2+d.IntN(20), batch, limit))
 }
+
+// LargeBurst is the BurstLimit from which a case is about size. Such cases are
+// few, so each should begin with a burst that large.
+const LargeBurst = 1200
 
 // BurstLimit returns the largest burst for one case: 0 for half of them, and
 // thousands for a few, since those take most of the time.
 func (d Dice) BurstLimit() int {
 	switch n := d.IntN(200); {
-	case n < 1:
+	case n < 2:
 		return 5000
-	case n < 7:
-		return 1100
+	case n < 9:
+		return LargeBurst
 	case n < 30:
 		return 300
 	case n < 60:

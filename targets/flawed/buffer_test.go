@@ -1,0 +1,12 @@
+package flawed
+
+import (
+	"testing"
+
+	"github.com/checkback/checkback/props"
+)
+
+// If the base were wrong, every flaw would be caught for the wrong reason.
+func TestOrderingBufferWithoutAFlawPasses(t *testing.T) {
+	props.OrderingBuffer(t, buildBuffer(""))
+}
