@@ -97,8 +97,9 @@ type Counts struct {
 	DeliveredAndDiscarded int `json:"delivered_and_discarded"`
 }
 
-// Rates are per second of load, which lasts from the first planned start after
-// the warm-up to the last reply or commit.
+// Rates are operations per second of load. The load starts after the warm-up
+// and lasts as long as the header says, or else until the last start or commit.
+// What commits later counts only as requested.
 type Rates struct {
 	Seconds   float64 `json:"seconds"`
 	Requested float64 `json:"requested"`

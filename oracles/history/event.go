@@ -49,6 +49,11 @@ const (
 	Doubt                      // Reason: evidence is missing, so the run cannot pass
 )
 
+// OnlyLoad is the Name of a Doubt that concerns the load alone, such as a
+// driver that fell behind. No event is missing, so what is absent from a
+// settled history can still be judged. Any other Doubt withholds that.
+const OnlyLoad = "load"
+
 // Decision is what a producer tells the broker about a half.
 type Decision uint8
 

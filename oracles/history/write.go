@@ -53,6 +53,8 @@ func appendEvent(b []byte, e *Event) []byte {
 		b = appendText(b, `,"decision":`, e.Decision.String())
 	case Local:
 		b = appendText(b, `,"outcome":`, e.Outcome.String())
+	case Transition:
+		b = appendFlag(b, `,"from":""`, e.From == "")
 	case Fault, Registered:
 		b = strconv.AppendBool(append(b, `,"on":`...), e.On)
 	}

@@ -1,0 +1,146 @@
+package oracles
+
+import (
+	"slices"
+
+	"github.com/checkback/checkback/oracles/history"
+)
+
+// machine is the state machine of orders. States are in lower case.
+type machine struct {
+	// active is set if the history follows orders at all. Only then is a timer
+	// an order's timer.
+	active bool
+	edges  []edge
+	final  []name
+	closed name
+	// leads caches, for a state, those that can be reached from it.
+	leads   map[name][]name
+	changes map[edge]int
+}
+
+type edge struct{ from, to name }
+
+var defaultTransitions = [][2]string{{"unpaid", "paid"}, {"unpaid", "closed"}, {"paid", "refunded"}}
+
+func (t *trial) buildMachine() {
+	transitions, final := t.header.Transitions, t.header.FinalStates
+	if !t.saw(history.Transition) && len(transitions)+len(final) == 0 {
+		return
+	}
+	if len(transitions) == 0 {
+		transitions = defaultTransitions
+	}
+	m := &t.machine
+	m.active, m.closed, m.changes = true, t.state("closed"), map[edge]int{}
+	for _, pair := range transitions {
+		m.edges = append(m.edges, edge{t.state(pair[0]), t.state(pair[1])})
+		if len(final) == 0 {
+			m.final = append(m.final, t.state(pair[1]))
+		}
+	}
+	for _, state := range final {
+		m.final = append(m.final, t.state(state))
+	}
+}
+
+// reaches reports whether any number of transitions, or none, lead from a to b.
+func (m *machine) reaches(a, b name) bool {
+	if a == b {
+		return true
+	}
+	states, ok := m.leads[a]
+	if !ok {
+		states = []name{a}
+		for i := 0; i < len(states); i++ {
+			for _, e := range m.edges {
+				if e.from == states[i] && !slices.Contains(states, e.to) {
+					states = append(states, e.to)
+				}
+			}
+		}
+		put(&m.leads, a, states)
+	}
+	return slices.Contains(states, b)
+}
+
+// change is one transition of one order. One from no state creates the order.
+type change struct {
+	edge
+	at stamp
+}
+
+func (t *trial) judgeTransitions(facts []fact) {
+	if !t.machine.active {
+		return
+	}
+	var few [4]change
+	changes := few[:0]
+	for i := range facts {
+		d := t.detail(&facts[i])
+		changes = append(changes, change{edge{d.from, d.to}, t.stamp(&facts[i])})
+		t.machine.changes[edge{d.from, d.to}]++
+	}
+	if cause := t.whyIllegal(changes); cause != "" {
+		t.broke(BadTransition, 0, cause)
+		return
+	}
+	state, joined := follow(changes)
+	exists := len(changes) > 0 || t.op.fate.outcome() != history.RolledBack
+	switch {
+	case !joined:
+		t.overdue(BadTransition, 0, "the order left a state that it was not in")
+	case t.op.timerFired && exists && !slices.Contains(t.machine.final, state):
+		t.overdue(BadTransition, 0, "the order's timer fired, but it reached no final state")
+	}
+}
+
+// neighbours is how many earlier changes each one is held against. One would
+// do if no two were ever too close in time to be ordered.
+const neighbours = 8
+
+// whyIllegal finds what no further event could excuse.
+func (t *trial) whyIllegal(changes []change) string {
+	m := &t.machine
+	for i, c := range changes {
+		if c.from != 0 && !slices.Contains(m.edges, c.edge) {
+			return "the order went " + t.describeEdge(c.edge) + ", which its state machine does not allow"
+		}
+		if c.to == m.closed && t.op.due != never && c.at.t+t.clockError < t.op.due {
+			return "the order was closed before it was due"
+		}
+		for _, b := range changes[max(0, i-neighbours):i] {
+			if !m.reaches(b.to, c.from) && (b.at.surelyBefore(c.at, t.clockError) || !m.reaches(c.to, b.from)) {
+				return "the order went " + t.describeEdge(b.edge) + " and then " + t.describeEdge(c.edge) + ": an update did not check the state it replaced"
+			}
+		}
+	}
+	return ""
+}
+
+func (t *trial) describeEdge(e edge) string {
+	if e.from == 0 {
+		return "into " + t.text(e.to)
+	}
+	return "from " + t.text(e.from) + " to " + t.text(e.to)
+}
+
+// follow returns the state in which the changes leave an order, and whether
+// they can be one path. It counts ways in and out, so ties in time do not matter.
+func follow(changes []change) (state name, joined bool) {
+	if len(changes) == 0 {
+		return 0, true
+	}
+	balance := make(map[name]int)
+	for _, c := range changes {
+		balance[c.from]--
+		balance[c.to]++
+	}
+	state, ends := changes[len(changes)-1].to, 0
+	for s, n := range balance {
+		if n > 0 {
+			state, ends = s, ends+n
+		}
+	}
+	return state, ends <= 1
+}
