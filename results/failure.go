@@ -75,7 +75,7 @@ func (s *screen) failingPlans(plans []oracles.PlanResult, f oracles.Finding) {
 		if !shown[i] {
 			continue
 		}
-		s.line("  %s: %s of %s", planName(p.Plan, p.Outages), broken(p.Broken), number(p.Fired))
+		s.line("  %s: %s in %s", planName(p.Plan, p.Outages), broken(p.Broken), counted(p.Fired, "operation"))
 		if !causes[p.Cause] {
 			s.field("", 2, p.Cause)
 		}

@@ -19,7 +19,7 @@ func printMarkdown(w io.Writer, r *oracles.Report, dir string) error {
 		return err
 	}
 	var page markdown
-	fmt.Fprintf(&page, "# checkback: %s\n\n", r.Verdict)
+	fmt.Fprintf(&page.Builder, "# checkback: %s\n\n", r.Verdict)
 	for _, line := range s.lines {
 		page.WriteString(strings.TrimRight("    "+line, " ") + "\n")
 	}
@@ -81,19 +81,19 @@ type markdown struct {
 
 func (m *markdown) list(title string, items []string) {
 	if len(items) > 0 {
-		fmt.Fprintf(m, "\n## %s\n\n", title)
+		fmt.Fprintf(&m.Builder, "\n## %s\n\n", title)
 	}
 	for _, item := range items {
-		fmt.Fprintf(m, "- %s\n", prose(item))
+		fmt.Fprintf(&m.Builder, "- %s\n", prose(item))
 	}
 }
 
 func (m *markdown) table(title string, rows [][]string, header ...string) {
 	if len(rows) > 0 {
-		fmt.Fprintf(m, "\n## %s\n\n| %s |\n%s|\n", title, strings.Join(header, " | "), strings.Repeat("|---", len(header)))
+		fmt.Fprintf(&m.Builder, "\n## %s\n\n| %s |\n%s|\n", title, strings.Join(header, " | "), strings.Repeat("|---", len(header)))
 	}
 	for _, row := range rows {
-		fmt.Fprintf(m, "| %s |\n", strings.Join(row, " | "))
+		fmt.Fprintf(&m.Builder, "| %s |\n", strings.Join(row, " | "))
 	}
 }
 

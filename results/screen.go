@@ -169,7 +169,7 @@ func (s *screen) backlog(r *oracles.Report) {
 	b := r.Backlog
 	text := fmt.Sprintf("peak %s, final %s", number(b.Peak), number(b.Final))
 	if b.Peak > 0 {
-		text += fmt.Sprintf("; oldest %s, at least %s left", span(b.OldestMS), counted(b.ChecksLeft, "check"))
+		text += fmt.Sprintf("; oldest %s; fewest checks left %s", span(b.OldestMS), number(b.ChecksLeft))
 	}
 	if r.NoProducerMS > 0 {
 		text += "; no producer for " + span(r.NoProducerMS)

@@ -193,7 +193,7 @@ func happening(e history.Event) string {
 	case history.Revive:
 		return "the discarded half is put back"
 	case history.Local:
-		return either(e.Outcome == history.Committed, "the database commits", "the database has not committed: rolled back")
+		return either(e.Outcome == history.Committed, "the database commits", "the transaction is rolled back")
 	case history.Send:
 		return "the broker acknowledges the message"
 	case history.Deliver:

@@ -86,11 +86,11 @@ func (r *request) send(ctx context.Context, d *Driver, base, id string) error {
 	if err != nil {
 		return err
 	}
-	reply, body, err := r.exchange(d.transport, req)
+	answer, err := r.exchange(d.transport, req)
 	var errno syscall.Errno
 	switch {
 	case err == nil:
-		return r.judge(reply, body, id)
+		return r.judge(answer, id)
 	case ctx.Err() != nil:
 		return errInterrupted
 	case limited.Err() != nil:
@@ -104,32 +104,38 @@ func (r *request) send(ctx context.Context, d *Driver, base, id string) error {
 	}
 }
 
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
 // exchange reads the whole reply, so that the connection can be used again, but
 // keeps the body only if it will be looked at. Unlike an http.Client, a
 // transport follows no redirect.
-func (r *request) exchange(transport *http.Transport, req *http.Request) (*http.Response, []byte, error) {
-	reply, err := transport.RoundTrip(req)
+func (r *request) exchange(transport *http.Transport, req *http.Request) (reply, error) {
+	response, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, nil, err
+		return reply{}, err
 	}
-	defer reply.Body.Close()
-	var body []byte
-	if reply.StatusCode/100 != 2 || len(r.conditions) > 0 {
-		if body, err = io.ReadAll(io.LimitReader(reply.Body, maxReply)); err != nil {
-			return nil, nil, err
+	defer func() { _ = response.Body.Close() }()
+	answer := reply{status: response.StatusCode, header: response.Header}
+	if answer.status/100 != 2 || len(r.conditions) > 0 {
+		if answer.body, err = io.ReadAll(io.LimitReader(response.Body, maxReply)); err != nil {
+			return reply{}, err
 		}
 	}
-	_, err = io.Copy(io.Discard, reply.Body)
-	return reply, body, err
+	_, err = io.Copy(io.Discard, response.Body)
+	return answer, err
 }
 
-func (r *request) judge(reply *http.Response, body []byte, id string) error {
-	if reply.StatusCode/100 != 2 {
-		return errors.New(strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", reply.StatusCode, r.excerpt(string(body))), ": "))
+func (r *request) judge(answer reply, id string) error {
+	if answer.status/100 != 2 {
+		return errors.New(strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", answer.status, r.excerpt(string(answer.body))), ": "))
 	}
 	for _, selector := range r.conditions {
-		if found, want := selector.Find(reply.Header.Get, body), withID(r.OK[selector], id); found != want {
-			return fmt.Errorf("%s is %q, not %q: %s", selector, r.excerpt(found), r.excerpt(want), r.excerpt(string(body)))
+		if found, want := selector.Find(answer.header.Get, answer.body), withID(r.OK[selector], id); found != want {
+			return fmt.Errorf("%s is %q, not %q: %s", selector, r.excerpt(found), r.excerpt(want), r.excerpt(string(answer.body)))
 		}
 	}
 	return nil
