@@ -38,27 +38,26 @@ func (b *brokerLink) fromService(raw remoting.Raw, f *remoting.Frame) error {
 				return err
 			}
 		case remoting.CodeEnd:
-			return b.end(raw, f)
+			return b.act(b.toServer, raw, b.end(f))
 		}
 	}
 	return b.toServer.put(raw)
 }
 
 func (b *brokerLink) fromBroker(raw remoting.Raw, f *remoting.Frame) error {
-	pass := true
+	var action Action
 	if f.IsResponse() {
-		pass = b.responded(f)
+		action.Drop = !b.responded(f)
 	} else if f.Code == remoting.CodeCheck {
 		copies, err := remoting.DecodeStored(f.Body)
 		if err != nil {
 			return err
 		}
-		pass = len(copies) == 0 || b.watcher.Check(b.broker, &copies[0])
+		if len(copies) > 0 {
+			action = b.watcher.Check(b.broker, &copies[0])
+		}
 	}
-	if !pass {
-		return nil
-	}
-	return b.toClient.put(raw)
+	return b.act(b.toClient, raw, action)
 }
 
 func (b *brokerLink) sending(f *remoting.Frame) error {
@@ -92,14 +91,17 @@ func (b *brokerLink) responded(f *remoting.Frame) (pass bool) {
 	return pass
 }
 
-func (b *brokerLink) end(raw remoting.Raw, f *remoting.Frame) error {
-	action := b.watcher.End(b.broker, End{
+func (b *brokerLink) end(f *remoting.Frame) Action {
+	return b.watcher.End(b.broker, End{
 		LogOffset: f.Fields.Int("commitLogOffset"),
 		State:     int(f.Fields.Int("commitOrRollback")),
 		Answer:    f.Fields.Get("fromTransactionCheck") == "true",
 	})
+}
+
+func (b *brokerLink) act(to *outlet, raw remoting.Raw, action Action) error {
 	if action.Wait == nil {
-		return b.forward(raw, action)
+		return forward(to, raw, action)
 	}
 	kept := slices.Clone(raw)
 	b.held.Go(func() {
@@ -108,25 +110,23 @@ func (b *brokerLink) end(raw remoting.Raw, f *remoting.Frame) error {
 		case <-b.link.Done():
 			action.Drop = true
 		}
-		if b.forward(kept, action) != nil {
+		// The pump may be asleep, so it cannot be left to flush.
+		if forward(to, kept, action) != nil || to.flush() != nil {
 			b.link.Close()
 		}
 	})
 	return nil
 }
 
-func (b *brokerLink) forward(raw remoting.Raw, action Action) (err error) {
-	if !action.Drop {
-		err = b.toServer.put(raw)
-		if err == nil && action.Twice {
-			err = b.toServer.put(raw)
-		}
-		if err == nil && action.Wait != nil {
-			err = b.toServer.flush() // the pump may be asleep
-		}
-	}
+func forward(to *outlet, raw remoting.Raw, action Action) error {
 	if action.Done != nil {
-		action.Done(!action.Drop && err == nil)
+		action.Done(!action.Drop)
 	}
-	return err
+	if action.Drop {
+		return nil
+	}
+	if action.Twice {
+		raw = slices.Concat(raw, raw)
+	}
+	return to.put(raw)
 }

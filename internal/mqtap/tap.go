@@ -21,9 +21,8 @@ type Watcher interface {
 	// that is called when the broker says that it stored the message, and
 	// decides whether the service hears so.
 	Sending(broker string, m *remoting.Message) (stored func(logOffset int64) (pass bool))
-	// Check sees a check-back for a copy of a half, and decides whether the
-	// service gets it.
-	Check(broker string, m *remoting.Message) (pass bool)
+	// Check sees a check-back for a copy of a half.
+	Check(broker string, m *remoting.Message) Action
 	// End sees a producer's decision or its answer to a check-back.
 	End(broker string, e End) Action
 	// Blind reports traffic that the tap could not read or route.
@@ -37,12 +36,15 @@ type End struct {
 	Answer    bool  // to a check-back
 }
 
-// Action is what happens to an end request. The zero Action passes it on.
+// Action is what happens to a check-back or an end request. The zero Action
+// passes it on.
 type Action struct {
 	Wait  <-chan struct{} // hold it until this is closed; later frames overtake it
 	Drop  bool
 	Twice bool
-	Done  func(passed bool) // called once, when its fate is known
+	// Done is called once, just before the frame leaves or when it is dropped, so
+	// that nothing the frame causes is seen earlier.
+	Done func(passed bool)
 }
 
 // Tap is a proxy for one name server and each broker that it names.

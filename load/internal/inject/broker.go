@@ -32,10 +32,10 @@ func (in *Injector) Sending(broker string, m *remoting.Message) func(int64) bool
 }
 
 // Check is part of mqtap.Watcher.
-func (in *Injector) Check(broker string, m *remoting.Message) bool {
+func (in *Injector) Check(broker string, m *remoting.Message) (action mqtap.Action) {
 	half := in.Ledger.Checked(broker, m)
 	if half == nil {
-		return true
+		return action
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -44,20 +44,32 @@ func (in *Injector) Check(broker string, m *remoting.Message) bool {
 		s = &subject{id: half.ID()}
 		in.subjects[s.id] = s
 	}
-	dropped := in.once(s, faults.DropCheck)
-	in.Ledger.RecordOn(half, history.Event{Kind: history.Check, N: m.Checks(), Dropped: dropped})
 	in.release(s.untilCheck, true)
 	s.untilCheck = nil
-	if dropped {
-		return false
+	in.lastChecking = time.Now()
+	if action.Drop = in.once(s, faults.DropCheck); !action.Drop && s.plan.Has(faults.FailCheckQuery) && s.checks == 0 {
+		action.Wait = in.holdForLull()
 	}
-	in.checks[ledger.Copy{Broker: broker, Offset: m.LogOffset}] = m.Checks()
+	at, n := ledger.Copy{Broker: broker, Offset: m.LogOffset}, m.Checks()
+	action.Done = func(passed bool) {
+		in.Ledger.RecordOn(half, history.Event{Kind: history.Check, N: n, Dropped: !passed})
+		if passed {
+			in.asked(s, at, n)
+		}
+	}
+	return action
+}
+
+// asked notes that a check-back is reaching the service.
+func (in *Injector) asked(s *subject, at ledger.Copy, n int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.checks[at] = n
 	s.checks++
 	s.checking = true
 	if len(s.untilChance) > 0 {
 		in.releaseAfter(chanceToAnswer, slices.Clone(s.untilChance), true)
 	}
-	return true
 }
 
 // End is part of mqtap.Watcher.
@@ -74,13 +86,13 @@ func (in *Injector) End(broker string, e mqtap.End) mqtap.Action {
 	defer in.mu.Unlock()
 	s := in.subjects[half.ID()]
 	var action mqtap.Action
-	var chanced []*hold
 	switch {
 	case e.Answer && s != nil:
 		event.Kind, event.N = history.Answer, in.checks[at]
 		delete(in.checks, at)
 		action = in.answer(s)
-		chanced, s.untilChance = s.untilChance, nil
+		in.release(s.untilChance, true)
+		s.untilChance = nil
 	case in.always(s, faults.DropEnd):
 		action.Drop = true
 	default:
@@ -102,26 +114,12 @@ func (in *Injector) End(broker string, e mqtap.End) mqtap.Action {
 			event.Copy = true
 			in.Ledger.RecordOn(half, event)
 		}
-		if !held {
-			in.releaseLocking(chanced)
-		}
-	}
-	if held {
-		in.release(chanced, true)
 	}
 	return action
 }
 
-func (in *Injector) releaseLocking(holds []*hold) {
-	if len(holds) > 0 {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.release(holds, true)
-	}
-}
-
 func (in *Injector) answer(s *subject) (action mqtap.Action) {
-	s.checking = false
+	s.checking, in.lastChecking = false, time.Now()
 	if s.due(faults.FailCheckQuery) && !s.queried {
 		in.unfit[faults.FailCheckQuery] = "the service answers check-backs with no query that carries the id"
 	}

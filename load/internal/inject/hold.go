@@ -10,7 +10,9 @@ const (
 	// chanceToAnswer is how long a hold waits for an answer once the service has
 	// the check-back. A listener may be blocked by the very transaction that is held.
 	chanceToAnswer = time.Second
-	slowApply      = 500 * time.Millisecond
+	// A lull is this long with no check-back and no answer.
+	lull, longestLullWait = 100 * time.Millisecond, 700 * time.Millisecond
+	slowApply             = 500 * time.Millisecond
 )
 
 // hold keeps one frame or statement back. All but its timer run under the
@@ -42,6 +44,29 @@ func (in *Injector) holdForChance(s *subject, fault faults.Plan) <-chan struct{}
 	h := in.hold(fault, in.LongestHold, false)
 	s.untilChance = append(s.untilChance, h)
 	return h.released
+}
+
+// holdForLull holds a check-back whose queries are to fail until the rest of its
+// round has been answered. A listener that looks up many ids in one query would
+// otherwise fail them all, and the plans would not be independent.
+func (in *Injector) holdForLull() <-chan struct{} {
+	if in.untilLull == nil || in.untilLull.over {
+		in.untilLull = in.hold(faults.FailCheckQuery, longestLullWait, true)
+		in.awaitLull(in.untilLull)
+	}
+	return in.untilLull.released
+}
+
+func (in *Injector) awaitLull(h *hold) {
+	time.AfterFunc(lull-time.Since(in.lastChecking), func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if h.over || time.Since(in.lastChecking) >= lull {
+			in.release([]*hold{h}, true)
+		} else {
+			in.awaitLull(h)
+		}
+	})
 }
 
 func (in *Injector) releaseAfter(d time.Duration, holds []*hold, served bool) *time.Timer {

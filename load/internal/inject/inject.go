@@ -36,13 +36,15 @@ type Injector struct {
 	// redeliveries has its own lock because the ledger reads it under the ledger's.
 	redeliveries sync.Map // the set of ids
 
-	mu       sync.Mutex
-	subjects map[string]*subject
-	checks   map[ledger.Copy]int // the broker's count for each unanswered check-back
-	heldSQL  int
-	fired    faults.Plan // faults that fired at all
-	chanced  faults.Plan // holds that lasted until a check-back had its chance
-	unfit    map[faults.Plan]string
+	mu           sync.Mutex
+	subjects     map[string]*subject
+	checks       map[ledger.Copy]int // the broker's count for each unanswered check-back
+	lastChecking time.Time           // when a check-back or an answer last passed
+	untilLull    *hold
+	heldSQL      int
+	fired        faults.Plan // faults that fired at all
+	chanced      faults.Plan // holds that lasted until a check-back had its chance
+	unfit        map[faults.Plan]string
 }
 
 // subject is an operation that has a plan, or has been checked back.

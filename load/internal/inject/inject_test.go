@@ -55,7 +55,12 @@ func (r *rig) begin(id string, plan faults.Plan) int64 {
 
 func (r *rig) check(id string) (offset int64, passed bool) {
 	m := r.message(id)
-	return m.LogOffset, r.Check("b", m)
+	action := r.Check("b", m)
+	if action.Wait != nil {
+		<-action.Wait
+	}
+	action.Done(!action.Drop)
+	return m.LogOffset, !action.Drop
 }
 
 func (r *rig) end(offset int64, answer bool) mqtap.Action {
