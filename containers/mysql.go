@@ -41,7 +41,7 @@ var mySQLFlags = []string{
 const accountsSQL = `SET sql_log_bin = 0;
 CREATE USER IF NOT EXISTS root@'%%' IDENTIFIED BY '%[1]s';
 GRANT ALL ON *.* TO root@'%%' WITH GRANT OPTION;
-CREATE DATABASE IF NOT EXISTS %[2]s;
+CREATE DATABASE IF NOT EXISTS %[2]s CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_ai_ci;
 CREATE USER IF NOT EXISTS %[3]s@'%%' IDENTIFIED BY '%[4]s';
 GRANT ALL ON %[2]s.* TO %[3]s@'%%';`
 

@@ -45,7 +45,8 @@ func WithVersion(version string) Option {
 }
 
 // WithBrokerSettings adds lines to broker.conf. A value that the broker does not
-// take is an error; a key that its version does not know is reported as progress.
+// take is an error; a number or boolean under a key that its version does not
+// know is reported as progress.
 func WithBrokerSettings(settings map[string]string) Option {
 	return func(o *options) { maps.Copy(o.settings, settings) }
 }

@@ -29,34 +29,33 @@ var recipeFiles embed.FS
 // recipe builds a stand-in image from a folder of recipes: fetch.sh gathers
 // files on the host, then the Dockerfile lays them out with no network.
 type recipe struct {
+	files         fs.FS // has the folder recipes/name
 	name, version string
 	tool          string // what fetch.sh runs
 	toolSource    string // where to get it
 	base          *recipe
 }
 
-var baseRecipe = recipe{"base", "bookworm", "mmdebstrap", "the Debian package mmdebstrap", nil}
+var baseRecipe = recipe{recipeFiles, "base", "bookworm", "mmdebstrap", "the Debian package mmdebstrap", nil}
 
 func rocketMQImages(version string) imageSource {
-	return imageSource{"apache/rocketmq:" + version, recipe{"rocketmq", version, "mvn", "Apache Maven, the Debian package maven", &baseRecipe}}
+	return imageSource{"apache/rocketmq:" + version, recipe{recipeFiles, "rocketmq", version, "mvn", "Apache Maven, the Debian package maven", &baseRecipe}}
 }
 
 func mySQLImages(version string) imageSource {
-	return imageSource{"mysql:" + version, recipe{"mysql", version, "micromamba", "the conda-forge package micromamba", &baseRecipe}}
+	return imageSource{"mysql:" + version, recipe{recipeFiles, "mysql", version, "micromamba", "the conda-forge package micromamba", &baseRecipe}}
 }
 
-func (r recipe) tag() string { return r.tagOf(recipeFiles) }
-
-// tagOf changes with any file of the recipe or of its base. The host in the name
+// tag changes with any file of the recipe or of its base. The host in the name
 // keeps the engine from ever looking for a stand-in on a public registry.
-func (r recipe) tagOf(files fs.FS) string {
+func (r recipe) tag() string {
 	sum := sha256.New()
 	if r.base != nil {
-		fmt.Fprintln(sum, r.base.tagOf(files))
+		fmt.Fprintln(sum, r.base.tag())
 	}
-	names, _ := fs.Glob(files, path.Join("recipes", r.name, "*"))
+	names, _ := fs.Glob(r.files, path.Join("recipes", r.name, "*"))
 	for _, name := range names {
-		content, _ := fs.ReadFile(files, name)
+		content, _ := fs.ReadFile(r.files, name)
 		fmt.Fprintf(sum, "%q %q\n", name, content)
 	}
 	return fmt.Sprintf("localhost/checkback-%s:%s-%.6x", r.name, r.version, sum.Sum(nil))
@@ -132,7 +131,7 @@ func (r recipe) workspace(ctx context.Context) (dir string, release func(), err 
 }
 
 func (r recipe) fetch(ctx context.Context, dir string) error {
-	files, err := fs.Sub(recipeFiles, path.Join("recipes", r.name))
+	files, err := fs.Sub(r.files, path.Join("recipes", r.name))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -171,10 +172,13 @@ func (s *server) withLog(ctx context.Context, err error) error {
 	return fmt.Errorf("%w; its last log lines:\n%s", err, lastLines(text.String()))
 }
 
-// lastLines leaves out Java's stack frames, which would push the cause out of sight.
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+// lastLines leaves out colours, and Java's stack frames, which would push the
+// cause out of sight.
 func lastLines(text string) string {
 	var lines []string
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(colourCode.ReplaceAllString(text, "")) {
 		if line = strings.TrimRight(line, "\r\n"); line != "" && !strings.HasPrefix(line, "\tat ") {
 			lines = append(lines, "  "+line)
 		}

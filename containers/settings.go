@@ -50,13 +50,33 @@ func checkSettings(settings map[string]string) error {
 // outside its container, so the address in its routes is good on both sides.
 func brokerConf(settings map[string]string, port int) string {
 	all := maps.Clone(defaultSettings)
-	maps.Copy(all, settings)
+	for key, value := range settings {
+		all[key] = respell(value)
+	}
 	all["brokerIP1"], all["listenPort"], all["namesrvAddr"] = loopback, strconv.Itoa(port), address(nameServerPort)
 	var conf strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(all)) {
-		fmt.Fprintf(&conf, "%s=%s\n", key, strings.TrimSpace(all[key]))
+		fmt.Fprintf(&conf, "%s=%s\n", key, all[key])
 	}
 	return conf.String()
+}
+
+// respell writes a number or a boolean as the broker reads it but never prints it.
+// Asked for its settings, a broker prints those it knows and echoes the rest, so
+// a value that comes back in this spelling was not understood.
+func respell(value string) string {
+	value = strings.TrimSpace(value)
+	if _, err := strconv.ParseUint(value, 10, 64); err == nil {
+		return "+" + value
+	}
+	if isBoolean(value) {
+		return strings.ToUpper(value)
+	}
+	return value
+}
+
+func isBoolean(value string) bool {
+	return strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
 }
 
 // compareSettings holds what was asked for against the running broker's key=value
@@ -69,7 +89,7 @@ func compareSettings(asked map[string]string, running string) (unknown []string,
 	}
 	for _, key := range slices.Sorted(maps.Keys(asked)) {
 		value, known := actual[key]
-		if !known {
+		if !known || value == respell(asked[key]) && (isBoolean(value) || strings.HasPrefix(value, "+")) {
 			unknown = append(unknown, key)
 		} else if !sameValue(strings.TrimSpace(asked[key]), value) {
 			return nil, fmt.Errorf("the broker did not take %s=%s; it runs with %s", key, asked[key], value)
