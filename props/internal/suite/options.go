@@ -14,7 +14,7 @@ import (
 
 func (o Options) withDefaults(cases int) Options {
 	o.Cases = cmp.Or(o.Cases, cases)
-	o.Patience = cmp.Or(o.Patience, 10*time.Second)
+	o.Patience = cmp.Or(o.Patience, 5*time.Second)
 	o.ShrinkTime = cmp.Or(o.ShrinkTime, 30*time.Second)
 	return o
 }

@@ -73,7 +73,7 @@ type Result[C, S any] struct {
 type Options struct {
 	Seed       uint64
 	Cases      int           // default: Suite.Cases
-	Patience   time.Duration // how long the target may make no progress; default 10 s
+	Patience   time.Duration // how long the target may make no progress; default 5 s
 	ShrinkTime time.Duration // default 30 s; negative means no shrinking
 }
 
