@@ -127,6 +127,8 @@ type Header struct {
 	// Transitions and FinalStates replace the default order state machine.
 	Transitions [][2]string `json:"transitions,omitempty"`
 	FinalStates []string    `json:"final_states,omitempty"`
+	// ClosedState may not be entered before the order's timer is due. Empty means "closed".
+	ClosedState string `json:"closed_state,omitempty"`
 
 	// Faults lists the per-message faults and outages that were asked for.
 	// Each needs a Hit, Fault or Untested event, or the run is inconclusive.
