@@ -43,6 +43,10 @@ type scheduler struct {
 	pending timerIndex
 	queue   timerHeap
 	spare   []int64 // unused room for the results of Drain
+
+	// readAhead keeps the compiler from dropping loads whose only purpose is to
+	// make cache misses overlap. Go has no prefetch instruction.
+	readAhead int64
 }
 
 func (s *scheduler) Add(id, due int64) error {
@@ -90,7 +94,7 @@ func (s *scheduler) Drain(now int64) ([]int64, error) {
 			s.pending.remove(slot)
 			ids = append(ids, t.id)
 		}
-		s.queue.pop()
+		s.readAhead = s.queue.pop()
 	}
 	// Small results share an allocation, but never an element or its capacity.
 	s.spare = s.spare[min(len(ids), len(s.spare)):]

@@ -10,7 +10,8 @@ import (
 )
 
 // BenchmarkScheduler measures one Add and one Drain of one id, with a steady
-// number pending. Due times come in order, as with a fixed delay, or shuffled.
+// number pending. Ids are consecutive. Due times come in order, as with a fixed
+// delay, or shuffled.
 func BenchmarkScheduler(b *testing.B) {
 	for _, pending := range []int{1_000, 1_000_000} {
 		for _, order := range []string{"shuffled", "in-order"} {

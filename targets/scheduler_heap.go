@@ -38,12 +38,17 @@ func (h timerHeap) raise(i int, t timer) {
 }
 
 // pop removes the root. It walks the hole down to a leaf and fills it with the
-// last timer, which seldom has far to rise from there.
-func (h *timerHeap) pop() {
+// last timer, which seldom has far to rise from there. Where the heap is too
+// large for the cache it reads one level ahead, and returns what it read.
+func (h *timerHeap) pop() (readAhead int64) {
+	const cached = 1 << 13
 	q := *h
 	last := q[len(q)-1]
 	hole := heapRoot
 	for c := heapChild(hole); c+4 <= len(q); c = heapChild(hole) {
+		if next := heapChild(c); next > cached && next+12 < len(q) {
+			readAhead += q[next].id + q[next+4].id + q[next+8].id + q[next+12].id
+		}
 		four := (*[4]timer)(q[c:])
 		left := before(four[1], four[0])
 		right := 2 + before(four[3], four[2])
@@ -64,4 +69,5 @@ func (h *timerHeap) pop() {
 		q.raise(hole, last)
 	}
 	*h = q[:len(q)-1]
+	return readAhead
 }

@@ -20,11 +20,12 @@ func newTimerIndex() timerIndex {
 	return x
 }
 
-// home is the slot where the search for id begins.
+// home is the slot where the search for id begins. Ids are often consecutive,
+// so each four of them share a cache line.
 func (x *timerIndex) home(id int64) int {
 	const odd = 0x9e3779b97f4a7c15
-	hi, lo := bits.Mul64(uint64(id)^x.seed, odd)
-	return int((hi^lo)*odd>>32) & (len(x.slots) - 1)
+	hi, lo := bits.Mul64(uint64(id)>>2^x.seed, odd)
+	return (int((hi^lo)*odd>>32) ^ int(id&3)) & (len(x.slots) - 1)
 }
 
 // find returns the slot that holds id, or else the free slot where it belongs.
