@@ -8,6 +8,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,9 +17,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
+	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/load/internal/ledger"
 	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
@@ -62,7 +65,7 @@ type Stack struct {
 	Replica *MySQL
 	// These are needed only by a scenario with that outage.
 	KillBroker, PauseBroker, KillMySQL Switch
-	// Versions go into the history's header.
+	// Versions go into the history's header. The broker's is under "rocketmq".
 	Versions map[string]string
 }
 
@@ -94,8 +97,32 @@ func (c *Config) NeedsReplica() bool {
 	return slices.ContainsFunc(c.Scenario.Outages, func(o scenario.Outage) bool { return o.Name == faults.LagReplica })
 }
 
-// Check finds what it can of the mistakes in c with no stack.
-func (c *Config) Check() error {
+// timed reports whether the run has delayed messages.
+func (c *Config) timed() bool { return c.Target.Has(scenario.Delayed) || c.Scenario.Burst.Timers > 0 }
+
+func (c *Config) delayLevels() (remoting.Levels, error) {
+	return remoting.ParseLevels(cmp.Or(c.Scenario.Broker.Extra["messageDelayLevel"], remoting.DefaultLevels))
+}
+
+func hasTimers(brokerVersion string) bool { return !strings.HasPrefix(brokerVersion, "4.") }
+
+func errNoTimers(who, brokerVersion string) error {
+	return fmt.Errorf("%s sends timer messages, which RocketMQ %s would deliver at once: it has delay levels only; timers need 5.0 or later", who, brokerVersion)
+}
+
+// Check finds, with no stack, what it can of the mistakes in a run on a broker
+// of the given version.
+func (c *Config) Check(brokerVersion string) error {
+	sc := c.Scenario
+	if sc.Needs != "" && !c.Target.Has(sc.Needs) {
+		return fmt.Errorf("scenario %s needs a [[message]] with kind = %q, and target %s has none", sc.Name, sc.Needs, c.Target.Name)
+	}
+	if sc.Burst.Timers > 0 && !hasTimers(brokerVersion) {
+		return errNoTimers("scenario "+sc.Name, brokerVersion)
+	}
+	if _, err := c.delayLevels(); err != nil {
+		return fmt.Errorf("scenario %s: %w", sc.Name, err)
+	}
 	for _, service := range c.Target.Services {
 		command, _ := service.Expand(map[string]string{"checkback": c.Checkback})
 		program := command[0]

@@ -63,6 +63,12 @@ func (r *Run) disrupt(ctx context.Context, outage faults.Outage, on bool) error 
 			return r.services.start(ctx)
 		}
 		r.services.kill()
+	case faults.AddInstance:
+		if on {
+			err := r.services.add(ctx)
+			r.driver.SetBases(r.services.bases())
+			return err
+		}
 	case faults.PauseService:
 		return r.services.pause(on)
 	case faults.CutBroker:

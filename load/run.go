@@ -1,9 +1,11 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -50,8 +52,20 @@ func New(c Config, stack Stack) *Run {
 		Config: c, stack: stack,
 		schedule: scenario.NewSchedule(c.Scenario, c.Target, c.Seed),
 		secrets:  append(slices.Clone(c.Target.Secrets), stack.MySQL.Password),
-		ledger:   ledger.New(c.Target.Messages, ledger.NewIDs(c.Seed), c.Record),
+		ledger:   newLedger(c, stack),
 	}
+}
+
+func newLedger(c Config, stack Stack) *ledger.Ledger {
+	messages := c.Target.Messages
+	if c.timed() {
+		messages = append(slices.Clone(messages), observer.OwnTimers)
+	}
+	levels, _ := c.delayLevels() // Check reports a mistake
+	return ledger.New(ledger.Config{
+		IDs: ledger.NewIDs(c.Seed), Messages: messages, State: c.Target.State,
+		Levels: levels, NoTimers: !hasTimers(stack.Versions["rocketmq"]), Sink: c.Record,
+	})
 }
 
 // Execute takes the run through its phases. Whatever ends it, the history is
@@ -112,13 +126,20 @@ func (r *Run) load(ctx context.Context) error {
 			}
 		})
 	}
+	if burst := r.Scenario.Burst; burst.Timers > 0 {
+		outages.Go(func() {
+			if err := r.observer.Burst(ctx, burst.Timers, start.Add(burst.At)); err != nil && ctx.Err() == nil {
+				r.ledger.Doubt(err.Error())
+			}
+		})
+	}
 	stats := r.driver.Run(ctx, driver.Load{
-		Start: start, Rate: r.Scenario.Rate, Count: r.schedule.Count(), End: r.ledger.Reply,
-		Begin: func(i int, planned time.Time) string {
+		Start: start, Rate: r.Scenario.Rate, Count: r.schedule.Count(), Replied: r.ledger.Replied,
+		Begin: func(i int, planned time.Time) driver.Operation {
 			id, plan := r.ledger.IDs.Load(i), r.schedule.Plan(i)
 			r.injector.Plan(id, plan)
 			r.ledger.Invoke(id, planned, plan.String(), false)
-			return id
+			return r.operation(i, id, plan)
 		},
 	})
 	if behind := stats.Behind(); behind != "" {
@@ -129,6 +150,22 @@ func (r *Run) load(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
+// operation describes the i-th operation to the driver.
+func (r *Run) operation(i int, id string, plan faults.Plan) driver.Operation {
+	op := driver.Operation{ID: id, Group: id}
+	// The golden ratio spreads the hot operations evenly.
+	if _, place := math.Modf(float64(i) * math.Phi); place < r.Scenario.HotShare {
+		op.Group = "hot"
+	}
+	if op.LaterGroup = op.Group; plan.Has(faults.ChangeGroup) {
+		op.LaterGroup = "moved-" + id
+	}
+	if plan.Has(faults.Races) {
+		op.Aim = func() (time.Time, bool) { return r.injector.Aim(id) }
+	}
+	return op
+}
+
 func (r *Run) header(clockError time.Duration) history.Event {
 	broker := r.Scenario.Broker
 	asked := r.schedule.Faults().Names()
@@ -137,6 +174,7 @@ func (r *Run) header(clockError time.Duration) history.Event {
 			asked = append(asked, string(outage.Name))
 		}
 	}
+	state := cmp.Or(r.Target.State, &scenario.State{})
 	return history.Event{Kind: history.Run, Header: &history.Header{
 		Format:               history.Format,
 		TopicConsumers:       r.ledger.TopicConsumers(),
@@ -144,6 +182,9 @@ func (r *Run) header(clockError time.Duration) history.Event {
 		TransactionTimeoutMS: broker.TransactionTimeout.Milliseconds(),
 		CheckIntervalMS:      broker.CheckInterval.Milliseconds(),
 		CheckMax:             broker.CheckMax,
+		Transitions:          state.Allow,
+		FinalStates:          state.Final,
+		ClosedState:          state.Closed,
 		Faults:               asked,
 		Scenario:             r.Scenario.Name,
 		Target:               r.Target.Name,

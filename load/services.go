@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -19,8 +20,13 @@ import (
 	"github.com/checkback/checkback/load/scenario"
 )
 
-// services are the child processes under test.
+// services are the child processes under test. One goroutine at a time may use them.
 type services struct {
+	config       Config
+	secrets      []string
+	exited       func(error) // called if one exits unasked
+	placeholders map[string]string
+
 	instances []*instance
 	logs      []io.Closer
 }
@@ -29,54 +35,75 @@ type services struct {
 type instance struct {
 	name    string
 	service scenario.Service
-	serves  bool // it takes the driver's requests
+	index   int // of the service; the first takes the driver's requests
 	addr    string
 	spec    proc.Spec
-	exited  func(error) // called if it exits unasked
+	exited  func(error)
 	current atomic.Pointer[proc.Process]
 }
 
-// newServices returns what must be closed even with an error.
-func newServices(c Config, secrets []string, exited func(error), placeholders map[string]string) (*services, error) {
-	s := &services{}
-	ports := map[int]bool{}
-	for i, service := range c.Target.Services {
+// prepare makes the instances that the target and the scenario ask for.
+func (s *services) prepare() error {
+	for i, service := range s.config.Target.Services {
 		count := service.Instances
 		if i == 0 {
-			count = max(count, c.Scenario.Instances)
+			count = max(count, s.config.Scenario.Instances)
 		}
 		for n := 1; n <= count; n++ {
-			port, err := proc.FreePort()
-			for err == nil && ports[port] {
-				port, err = proc.FreePort()
+			if _, err := s.newInstance(i, n); err != nil {
+				return err
 			}
-			if err != nil {
-				return s, err
-			}
-			ports[port] = true
-			name := fmt.Sprintf("service-%d-%d", i+1, n)
-			log, err := c.Log(name)
-			if err != nil {
-				return s, err
-			}
-			s.logs = append(s.logs, log)
-			values := maps.Clone(placeholders)
-			values["port"], values["instance"] = strconv.Itoa(port), strconv.Itoa(n)
-			command, env := service.Expand(values)
-			s.instances = append(s.instances, &instance{
-				name: name, service: service, serves: i == 0, addr: "127.0.0.1:" + values["port"], exited: exited,
-				spec: proc.Spec{Command: command, Dir: c.Target.Dir, Env: env, Log: log, Secrets: secrets},
-			})
 		}
 	}
-	return s, nil
+	return nil
+}
+
+// add starts a further instance of every service.
+func (s *services) add(ctx context.Context) error {
+	for i := range s.config.Target.Services {
+		n := 1
+		for _, in := range s.instances {
+			if in.index == i {
+				n++
+			}
+		}
+		in, err := s.newInstance(i, n)
+		if err == nil {
+			err = in.start(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *services) newInstance(index, n int) (*instance, error) {
+	in := &instance{name: fmt.Sprintf("service-%d-%d", index+1, n), service: s.config.Target.Services[index], index: index, exited: s.exited}
+	values := maps.Clone(s.placeholders)
+	for in.addr == "" || slices.ContainsFunc(s.instances, func(other *instance) bool { return other.addr == in.addr }) {
+		port, err := proc.FreePort()
+		if err != nil {
+			return nil, err
+		}
+		values["port"], values["instance"] = strconv.Itoa(port), strconv.Itoa(n)
+		in.addr = "127.0.0.1:" + values["port"]
+	}
+	log, err := s.config.Log(in.name)
+	if err != nil {
+		return nil, err
+	}
+	command, env := in.service.Expand(values)
+	in.spec = proc.Spec{Command: command, Dir: s.config.Target.Dir, Env: env, Log: log, Secrets: s.secrets}
+	s.instances, s.logs = append(s.instances, in), append(s.logs, log)
+	return in, nil
 }
 
 // bases lists the URLs that requests go to.
 func (s *services) bases() []string {
 	var bases []string
 	for _, in := range s.instances {
-		if in.serves {
+		if in.index == 0 {
 			bases = append(bases, "http://"+in.addr)
 		}
 	}
@@ -134,7 +161,7 @@ func (in *instance) start(ctx context.Context) error {
 			in.exited(fmt.Errorf("%s exited by itself (%s)%s", in.name, status, lastOutput(p)))
 		}
 	}()
-	if !in.serves && in.service.Ready == "" {
+	if in.index > 0 && in.service.Ready == "" {
 		return nil // it need not listen at all; the warm-up shows whether it works
 	}
 	var notReady error

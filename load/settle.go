@@ -39,7 +39,7 @@ func (r *Run) settle(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("gather the evidence: %w", err)
 		}
-		if now.open.Progress != last.open.Progress {
+		if now.open.Progress != last.open.Progress || now.open.Timers > 0 {
 			quietSince = time.Now()
 		}
 		waiting := now.waitingAfter(last, time.Since(quietSince) >= patience)
@@ -49,6 +49,11 @@ func (r *Run) settle(ctx context.Context) error {
 				return nil
 			}
 			waiting = "the last events"
+		}
+		if wait := now.open.LastDue.Sub(began); wait > settleLimit*patience {
+			r.account()
+			r.ledger.Doubt(fmt.Sprintf("timers fall due in %s, and a run waits %s at most; shorten the service's delay for the test", wait.Round(time.Second), settleLimit*patience))
+			return nil
 		}
 		if time.Since(began) > settleLimit*patience {
 			r.account()

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/checkback/checkback/internal/mqtap"
 	"github.com/checkback/checkback/internal/sqltap"
@@ -23,8 +24,6 @@ func (r *Run) start(ctx context.Context, abort func(error)) (err error) {
 		return err
 	}
 	r.cleanups = append(r.cleanups, r.database.close)
-	r.ledger.Record(r.header(r.database.clock.error))
-	r.recordInapplicable()
 	for i, service := range r.Target.Services {
 		if err := r.database.apply(ctx, service.Schema); err != nil {
 			return fmt.Errorf("%s: the schema of service %d: %w", r.Target.Name, i+1, err)
@@ -32,17 +31,25 @@ func (r *Run) start(ctx context.Context, abort func(error)) (err error) {
 	}
 
 	r.injector = inject.New(inject.Config{
-		Ledger: r.ledger, Messages: r.Target.Messages,
+		Ledger: r.ledger, LongestAim: settleLimit * r.Target.Patience,
 		MaxHeld: r.schedule.MaxHeld(), LongestHold: longestHold * r.Scenario.Broker.Chance(),
 		Redeliver: func(group string, stored ledger.Copy) error { return r.observer.Redeliver(ctx, group, stored) },
 	})
 	if err := r.database.follow(ctx, r.ledger.Committed); err != nil {
 		return err
 	}
-	if r.observer, err = observer.Start(ctx, r.stack.NameServer, r.Target.Messages, r.ledger); err != nil {
+	if r.observer, err = observer.Start(ctx, r.stack.NameServer, r.ledger); err != nil {
 		return err
 	}
 	r.cleanups = append(r.cleanups, r.observer.Close)
+	var brokerLead time.Duration
+	if r.timed() {
+		if brokerLead, err = r.observer.ClockLead(ctx); err != nil {
+			return fmt.Errorf("read the broker's clock: %w", err)
+		}
+	}
+	r.ledger.Record(r.header(max(r.database.clock.error, brokerLead)))
+	r.recordInapplicable()
 
 	if r.mqTap, err = mqtap.Listen(r.stack.NameServer, r.injector); err != nil {
 		return err
@@ -58,12 +65,12 @@ func (r *Run) start(ctx context.Context, abort func(error)) (err error) {
 		}
 	}
 
-	r.services, err = newServices(r.Config, r.secrets, abort, map[string]string{
+	r.services = &services{config: r.Config, secrets: r.secrets, exited: abort, placeholders: map[string]string{
 		"checkback": r.Checkback, "namesrv": r.mqTap.Addr(), "mysql": r.sqlTap.Addr(), "replica": replicaTap.Addr(),
 		"database": r.stack.MySQL.Database, "user": r.stack.MySQL.User, "password": r.stack.MySQL.Password,
-	})
+	}}
 	r.cleanups = append(r.cleanups, r.services.close)
-	if err != nil {
+	if err := r.services.prepare(); err != nil {
 		return err
 	}
 	r.driver = driver.New(r.Target.Steps, r.services.bases(), r.Seed)

@@ -28,6 +28,9 @@ func (r *Run) warmUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.ledger.NoTimers && r.ledger.UsedTimers() {
+		return errNoTimers("target "+r.Target.Name, r.stack.Versions["rocketmq"])
+	}
 	// A producer that never registers is a finding, not a mistake in the set-up.
 	r.waitingFor("the producer's first heartbeat")
 	if _, err := pause.Until(ctx, warmUpPoll, r.Target.Patience, func() bool { return r.observer.Unregistered() == "" }); err != nil {
@@ -36,12 +39,12 @@ func (r *Run) warmUp(ctx context.Context) error {
 
 	r.waitingFor("the broker to get warm")
 	r.driver.Run(ctx, driver.Load{
-		Start: time.Now(), Rate: r.Scenario.Rate, End: r.ledger.Reply,
+		Start: time.Now(), Rate: r.Scenario.Rate, Replied: r.ledger.Replied,
 		Count: min(int(r.Scenario.Rate*warmUpLoad.Seconds()), r.schedule.Count()),
-		Begin: func(i int, planned time.Time) string {
+		Begin: func(i int, planned time.Time) driver.Operation {
 			id := r.ledger.IDs.Warmup(used + i)
 			r.ledger.Invoke(id, planned, "", true)
-			return id
+			return driver.Operation{ID: id, Group: id, FirstOnly: true}
 		},
 	})
 	_, err = pause.Until(ctx, 5*warmUpPoll, r.Target.Patience, func() bool {
@@ -62,8 +65,8 @@ func (r *Run) trace(ctx context.Context) (used int, err error) {
 		r.ledger.Probe(id)
 		began := time.Now()
 		r.ledger.Invoke(id, began, "", true)
-		refusal := r.driver.Do(ctx, used, id)
-		r.ledger.Reply(id, refusal)
+		refusal := r.driver.Do(ctx, driver.Operation{ID: id, Group: id, LaterGroup: id})
+		r.ledger.Replied(id, 0, refusal)
 		if used++; refusal == nil {
 			break
 		}
@@ -79,7 +82,7 @@ func (r *Run) trace(ctx context.Context) (used int, err error) {
 	var missing *ledger.Shortfall
 	began := time.Now()
 	_, err = pause.Until(ctx, warmUpPoll, r.Target.Patience, func() bool {
-		missing = r.ledger.Shortfall()
+		missing = r.ledger.Shortfall(len(r.Target.Messages))
 		return missing == nil || (missing.Elsewhere && time.Since(began) > misplacedAfter)
 	})
 	if err == nil && missing != nil {

@@ -182,7 +182,7 @@ func (d *flowDrawer) outage() faults.Outage {
 	case d.theme&transactions != 0 && oneIn(d.t, 6, "lag"):
 		return faults.LagReplica
 	default:
-		return anyOf(d.t, "outage", faults.Outages()...).Outage
+		return anyOf(d.t, "outage", sim.Outages()...)
 	}
 }
 
@@ -201,7 +201,7 @@ func (d *flowDrawer) order() sim.Step {
 	// Most plans start from a fault that brings a check-back about.
 	step.Plan = d.addFaults(anyOf(t, "plan", 0, faults.DropEnd, faults.DelayEnd, faults.DropHalfReply,
 		faults.HoldBegin, faults.HoldCommit, faults.HoldBegin|faults.DropEnd, faults.HoldCommit|faults.DropEnd,
-		faults.FailCommit, faults.LoseCommitReply), faults.All)
+		faults.FailCommit, faults.LoseCommitReply), faults.Transactional)
 	step.Begin = sometimes(t, 6, "begin", flowLengths...)
 	step.Work = sometimes(t, 4, "work", flowLengths...)
 	step.Abort = oneIn(t, 6, "abort")

@@ -52,7 +52,7 @@ func judgeOne(events []history.Event) (o outcome, duplicates int) {
 // allowed returns the outcomes that the model gives a plan over many timings,
 // each with the fewest duplicates that came with it.
 func allowed(t *testing.T, plan faults.Plan, policy targets.Policy, b scenario.Broker) map[outcome]int {
-	const timings = 300
+	const timings = 500
 	outcomes := map[outcome]int{}
 	for seed := range uint64(timings) {
 		events, err := sim.One(plan, policy, sim.Timers{Timeout: b.TransactionTimeout, Interval: b.CheckInterval, OpBatch: b.OpBatchInterval, CheckMax: b.CheckMax}, seed+1)
@@ -77,6 +77,9 @@ func met(t *testing.T, events []history.Event) (plan faults.Plan) {
 			}
 			plan |= p
 		}
+	}
+	if plan.Validate() != nil {
+		plan &^= faults.OnCheck // with no hold, nothing brings a check-back about
 	}
 	return plan
 }

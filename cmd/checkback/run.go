@@ -105,7 +105,7 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	if err = containers.CheckRocketMQVersion(f.rocketMQ); err != nil {
 		return c, err
 	}
-	return c, c.Check()
+	return c, c.Check(f.rocketMQ)
 }
 
 func (f *runFlags) run(ctx context.Context, config load.Config, stdout, stderr io.Writer) error {

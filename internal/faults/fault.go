@@ -12,7 +12,7 @@ import (
 //
 // A check-back "has had its chance" once the service has answered one for the
 // message, whatever becomes of the answer, or has left one unanswered for a
-// second. A message with no half has its chance after one second.
+// second. A message with no undecided half has its chance after one second.
 const (
 	DropHalfReply Plan = 1 << iota
 	HoldBegin
@@ -30,6 +30,9 @@ const (
 	FailApply
 	SlowApply
 	Redeliver
+	PayFirst
+	CloseFirst
+	ChangeGroup
 )
 
 // Families of faults.
@@ -42,6 +45,10 @@ const (
 	OnHalf = DropHalfReply | HoldBegin | onEnd | OnCheck
 	// OnApply need a consumer.
 	OnApply = FailApply | SlowApply | Redeliver
+	// Races need a delayed message, an order's state, and a second step that changes it.
+	Races = PayFirst | CloseFirst
+	// Transactional are those that one transactional message can meet.
+	Transactional = All &^ (Races | ChangeGroup)
 
 	onEnd = DropEnd | DelayEnd | DuplicateEnd
 	// provoking make the broker check back, however the service is written.
@@ -69,6 +76,9 @@ var table = [...]struct {
 	{"fail-apply", "the consumer's first COMMIT is rolled back and returns an error", 0},
 	{"slow-apply", "the consumer's first COMMIT waits half a second", 0},
 	{"redeliver", "the consumer gets the message again after it has applied it", 0},
+	{"pay-first", "the second step races the timer's handler for the order's row, and writes first", 0},
+	{"close-first", "the second step races the timer's handler for the order's row, and writes last", PayFirst},
+	{"change-group", "the later steps name another message group than the first", 0},
 }
 
 // All is the set of every per-message fault.

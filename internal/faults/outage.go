@@ -12,6 +12,7 @@ type Outage string
 const (
 	KillService     Outage = "kill-service"
 	PauseService    Outage = "pause-service"
+	AddInstance     Outage = "add-instance"
 	KillBroker      Outage = "kill-broker"
 	PauseBroker     Outage = "pause-broker"
 	CutBroker       Outage = "cut-broker"
@@ -37,6 +38,7 @@ func Outages() []OutageInfo {
 	return []OutageInfo{
 		{KillService, "the service gets SIGKILL, and is started again", true},
 		{PauseService, "the service is frozen", true},
+		{AddInstance, "a further instance of the service starts and stays, so consumers rebalance", false},
 		{KillBroker, "the broker gets SIGKILL, and is started again", false},
 		{PauseBroker, "the broker is frozen", false},
 		{CutBroker, "the service's connections to the broker are closed, and new ones refused", true},

@@ -16,15 +16,16 @@ type brokerLink struct {
 	toServer, toClient *outlet
 	held               sync.WaitGroup
 
-	mu    sync.Mutex
-	sends map[int32][]func(int64) bool // awaiting the broker's response, by opaque
+	mu sync.Mutex
+	// awaited holds, by opaque, what to do with the broker's response.
+	awaited map[int32]func(response *remoting.Frame) (pass bool)
 }
 
 func (t *Tap) serveBroker(broker string, l *relay.Link) {
 	b := &brokerLink{
 		broker: broker, watcher: t.watcher, link: l,
 		toServer: newOutlet(l.Server), toClient: newOutlet(l.Client),
-		sends: map[int32][]func(int64) bool{},
+		awaited: map[int32]func(*remoting.Frame) bool{},
 	}
 	t.splice(l, b.toServer, b.toClient, b.fromService, b.fromBroker)
 	b.held.Wait()
@@ -37,6 +38,8 @@ func (b *brokerLink) fromService(raw remoting.Raw, f *remoting.Frame) error {
 			if err := b.sending(f); err != nil {
 				return err
 			}
+		case remoting.CodePull, remoting.CodeLitePull:
+			b.pulling(f)
 		case remoting.CodeEnd:
 			return b.act(b.toServer, raw, b.end(f))
 		}
@@ -68,27 +71,53 @@ func (b *brokerLink) sending(f *remoting.Frame) error {
 			waiting = append(waiting, stored)
 		}
 	}
-	if waiting != nil && !f.IsOneWay() {
-		b.mu.Lock()
-		b.sends[f.Opaque] = waiting
-		b.mu.Unlock()
+	if waiting == nil {
+		return err
 	}
+	b.await(f, func(response *remoting.Frame) bool {
+		pass := true
+		if remoting.Stored(response.Code) {
+			offset, _ := remoting.LogOffset(response.Fields.Get("msgId"))
+			for _, stored := range waiting {
+				pass = stored(offset) && pass
+			}
+		}
+		return pass
+	})
 	return err
+}
+
+func (b *brokerLink) pulling(f *remoting.Frame) {
+	received := b.watcher.Pulling(f.Fields.Get("consumerGroup"), f.Fields.Get("topic"))
+	if received == nil {
+		return
+	}
+	b.await(f, func(response *remoting.Frame) bool {
+		messages, err := remoting.DecodeStored(response.Body)
+		if err != nil {
+			b.watcher.Blind(err)
+		}
+		for i := range messages {
+			received(&messages[i])
+		}
+		return true
+	})
+}
+
+func (b *brokerLink) await(request *remoting.Frame, then func(*remoting.Frame) bool) {
+	if !request.IsOneWay() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.awaited[request.Opaque] = then
+	}
 }
 
 func (b *brokerLink) responded(f *remoting.Frame) (pass bool) {
 	b.mu.Lock()
-	waiting := b.sends[f.Opaque]
-	delete(b.sends, f.Opaque)
+	then := b.awaited[f.Opaque]
+	delete(b.awaited, f.Opaque)
 	b.mu.Unlock()
-	pass = true
-	if waiting != nil && remoting.Stored(f.Code) {
-		offset, _ := remoting.LogOffset(f.Fields.Get("msgId"))
-		for _, stored := range waiting {
-			pass = stored(offset) && pass
-		}
-	}
-	return pass
+	return then == nil || then(f)
 }
 
 func (b *brokerLink) end(f *remoting.Frame) Action {

@@ -25,6 +25,9 @@ type Watcher interface {
 	Check(broker string, m *remoting.Message) Action
 	// End sees a producer's decision or its answer to a check-back.
 	End(broker string, e End) Action
+	// Pulling sees a consumer group ask for messages. If it returns a function,
+	// that sees each message on its way to the consumer.
+	Pulling(group, topic string) (received func(*remoting.Message))
 	// Blind reports traffic that the tap could not read or route.
 	Blind(err error)
 }

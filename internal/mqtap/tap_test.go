@@ -24,9 +24,10 @@ func (s script) Sending(_ string, m *remoting.Message) func(int64) bool {
 		return pass
 	}
 }
-func (s script) Check(string, *remoting.Message) Action { return Action{} }
-func (s script) End(_ string, e End) Action             { return s.ends[e.LogOffset] }
-func (s script) Blind(err error)                        { s.blind <- err }
+func (s script) Check(string, *remoting.Message) Action      { return Action{} }
+func (s script) End(_ string, e End) Action                  { return s.ends[e.LogOffset] }
+func (s script) Pulling(_, _ string) func(*remoting.Message) { return nil }
+func (s script) Blind(err error)                             { s.blind <- err }
 
 // peer is one end of a connection.
 type peer struct {

@@ -8,9 +8,11 @@ import (
 
 // For waits for d. If ctx ends first, it returns the cause.
 func For(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
 	}
 	return context.Cause(ctx)
 }

@@ -94,7 +94,7 @@ func surveyBroker(ctx context.Context, addr string, db *sql.DB, specs []scenario
 
 func (h *Half) classify(ctx context.Context, db *sql.DB, specs []scenario.Message) error {
 	for i := range specs {
-		if h.ID = specs[i].Identify(h.Topic, &h.message); h.ID == "" {
+		if h.ID = specs[i].Identify(h.Topic, &h.message); h.ID == "" || specs[i].Commit == nil {
 			continue
 		}
 		delivered, err := h.broker.IsStored(ctx, h.Topic, &h.message)
@@ -119,7 +119,7 @@ func (h *Half) classify(ctx context.Context, db *sql.DB, specs []scenario.Messag
 	return nil
 }
 
-func hasRow(ctx context.Context, db *sql.DB, proof scenario.Row, id string) (bool, error) {
+func hasRow(ctx context.Context, db *sql.DB, proof *scenario.Row, id string) (bool, error) {
 	query := "SELECT 1 FROM " + quote(proof.Table) + " WHERE " + quote(proof.ID) + " = ?"
 	args := []any{id}
 	for column, value := range proof.Where {

@@ -22,6 +22,7 @@ const (
 	CodeSendV2         = 310
 	CodeSendBatch      = 320
 	CodeResumeCheck    = 323
+	CodeLitePull       = 361
 )
 
 // Response codes.
@@ -68,5 +69,7 @@ const (
 	PropTransactional = "TRAN_MSG"
 	PropProducerGroup = "PGROUP"
 	PropRealTopic     = "REAL_TOPIC"
+	PropDelayLevel    = "DELAY"
+	PropTimerAt       = "TIMER_DELIVER_MS"
 	PropCheckTimes    = "TRANSACTION_CHECK_TIMES"
 )

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
@@ -44,6 +46,9 @@ var troubleOf = map[faults.Outage]trouble{
 	faults.StallMySQL:      mysqlStalled,
 	faults.LagReplica:      replicaLagging,
 }
+
+// Outages lists those that the model has.
+func Outages() []faults.Outage { return slices.Sorted(maps.Keys(troubleOf)) }
 
 type outages struct {
 	current trouble

@@ -119,7 +119,7 @@ func (s *Step) validate(introduced map[string]Verb) error {
 		return checkDuration("wait", s.For)
 	case Outage:
 		if troubleOf[s.Outage] == 0 {
-			return fmt.Errorf("unknown outage %q", s.Outage)
+			return fmt.Errorf("the model has no outage %q", s.Outage)
 		}
 		return checkDuration("outage", s.For)
 	case Order, Event, Update:
@@ -141,6 +141,9 @@ func (s *Step) validate(introduced map[string]Verb) error {
 		return errors.New("release-after needs hold-begin or hold-commit")
 	case s.FailAfter != 0 && !s.Plan.Has(faults.FailCheckQuery):
 		return errors.New("fail-after needs fail-check-query")
+	}
+	if other := s.Plan &^ faults.Transactional; other != 0 {
+		return fmt.Errorf("%s is for real runs; a script times its own steps and names its own groups", other)
 	}
 	return cmp.Or(checkName(s.ID), s.Plan.Validate(), checkOptions(s.options()))
 }

@@ -66,7 +66,7 @@ func (sc *Scenario) adjust(o Overrides) error {
 		}
 		sc.isolate(plan)
 		if !o.KeepOutages {
-			sc.Outages = nil
+			sc.Outages, sc.Burst = nil, Burst{}
 		}
 	}
 	_, err := sc.checkOutages()

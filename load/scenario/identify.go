@@ -8,9 +8,17 @@ func (m *Message) Identify(topic string, sent *remoting.Message) string {
 	if m.Topic != topic || (m.Tag != "" && m.Tag != sent.Properties.Get(remoting.PropTags)) {
 		return ""
 	}
-	var body []byte
-	if m.ID.From == Body {
-		body, _ = sent.Payload() // a body that cannot be read holds no id
+	return m.ID.In(sent)
+}
+
+// In returns what the selector finds in a message. A nil selector finds nothing.
+func (s *Selector) In(m *remoting.Message) string {
+	if s == nil {
+		return ""
 	}
-	return m.ID.Find(sent.Properties.Get, body)
+	var body []byte
+	if s.From == Body {
+		body, _ = m.Payload() // a body that cannot be read holds nothing
+	}
+	return s.Find(m.Properties.Get, body)
 }

@@ -17,6 +17,7 @@ const (
 	maxInstances   = 32
 	maxInterleaved = 5
 	maxEach        = 100
+	maxBurst       = 1_000_000
 	maxOutages     = 1000
 )
 
@@ -46,7 +47,7 @@ func (o Outage) String() string { return fmt.Sprintf("%s at %v for %v", o.Name, 
 // Component names what an outage acts on. Two outages of one cannot overlap.
 func (o Outage) Component() string {
 	switch o.Name {
-	case faults.KillService, faults.PauseService:
+	case faults.KillService, faults.PauseService, faults.AddInstance:
 		return "the service"
 	case faults.KillMySQL, faults.RefuseMySQL, faults.StallMySQL:
 		return "MySQL"

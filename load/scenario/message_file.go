@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 var (
@@ -16,38 +17,50 @@ func readMessages(tables []*table) []Message {
 	var messages []Message
 	for _, t := range tables {
 		m := readMessage(t)
-		if slices.ContainsFunc(messages, func(other Message) bool { return other.Topic == m.Topic }) {
-			t.get("topic").fail("%s is described twice, but a message is known by its topic and id alone; keep one", m.Topic)
+		if slices.ContainsFunc(messages, func(other Message) bool {
+			return other.Topic == m.Topic && (other.Tag == m.Tag || other.Tag == "" || m.Tag == "")
+		}) {
+			t.get("topic").fail("%s is described twice; keep one, or give each a tag of its own", m.Topic)
 		}
 		messages = append(messages, m)
 	}
 	return messages
 }
 
+var kinds = []Kind{Transactional, Plain, Delayed, Ordered}
+
+func readKind(v value) Kind {
+	kind := Kind(strings.ToLower(strings.TrimSpace(v.text())))
+	if v.present() && !slices.Contains(kinds, kind) {
+		v.fail("want one of %q, found %q", kinds, v.text())
+	}
+	return kind
+}
+
 func readMessage(t *table) Message {
-	kind := t.get("kind")
-	m := Message{Kind: Kind(strings.ToLower(strings.TrimSpace(kind.text())))}
-	if m.Kind == "delayed" || m.Kind == "ordered" {
-		kind.fail("%s is not supported yet", m.Kind)
-	}
-	t.allow("kind", "topic", "tag", "id", "commit", "consumer")
-	if m.Kind != Transactional && m.Kind != Plain {
-		kind.required().fail("want %q or %q, found %q", Transactional, Plain, kind.text())
-	}
+	m := Message{Kind: readKind(t.get("kind"))}
+	keys := map[Kind][]string{Delayed: {"delay"}, Ordered: {"version", "group_key", "digest"}}
+	t.allow(append([]string{"kind", "topic", "tag", "id", "commit", "consumer"}, keys[m.Kind]...)...)
+	t.get("kind").required()
 	m.Topic = readBrokerName(t.get("topic"))
 	if m.Tag = literal(t.get("tag")); m.Tag == "*" {
 		m.Tag = ""
 	} else if strings.Contains(m.Tag, "||") {
 		t.get("tag").fail("want one tag; leave it out to match any")
 	}
-	var err error
-	m.ID, err = parseSelector(literal(t.get("id").required()))
-	t.get("id").check(err)
-	m.Commit = readRow(t.get("commit"))
+	if id := readSelector(t.get("id").required()); id != nil {
+		m.ID = *id
+	}
+	if commit := t.get("commit"); commit.present() || m.Kind == Transactional || m.Kind == Plain {
+		m.Commit = readRow(commit, false)
+	}
+	m.Delay = t.get("delay").duration(0, time.Millisecond)
+	if m.Kind == Ordered {
+		m.Version, m.GroupKey, m.Digest = readSelector(t.get("version").required()), readSelector(t.get("group_key")), readSelector(t.get("digest"))
+	}
 	if consumers := t.get("consumer"); consumers.present() {
 		for _, c := range sections(consumers) {
-			c.allow("group", "effect")
-			consumer := Consumer{Group: readBrokerName(c.get("group")), Effect: readRow(c.get("effect"))}
+			consumer := readConsumer(c, m.Kind == Ordered)
 			if slices.ContainsFunc(m.Consumers, func(other Consumer) bool { return other.Group == consumer.Group }) {
 				c.get("group").fail("%s is described twice", consumer.Group)
 			}
@@ -57,10 +70,34 @@ func readMessage(t *table) Message {
 	return m
 }
 
-func readRow(v value) Row {
-	t := v.required().table().unsupported("optional").allow("insert", "update", "id", "where")
+func readSelector(v value) *Selector {
+	if !v.present() {
+		return nil
+	}
+	selector, err := parseSelector(literal(v))
+	v.check(err)
+	return &selector
+}
+
+func readConsumer(t *table, ordered bool) Consumer {
+	if t.allow("group", "effect", "skip"); !ordered && t.get("skip").present() {
+		t.get("skip").fail("only an ordered message has versions to skip")
+	}
+	c := Consumer{Group: readBrokerName(t.get("group")), Effect: *readRow(t.get("effect"), ordered, "optional")}
+	c.Optional = t.get("effect").table().get("optional").boolean()
+	if t.get("skip").present() {
+		c.Skip = readRow(t.get("skip"), true)
+	}
+	return c
+}
+
+func readRow(v value, versioned bool, moreKeys ...string) *Row {
+	if versioned {
+		moreKeys = append(moreKeys, "version")
+	}
+	t := v.required().table().allow(append([]string{"insert", "update", "id", "where"}, moreKeys...)...)
 	change := t.get("insert")
-	row := Row{Update: t.get("update").present(), Where: map[string]string{}}
+	row := &Row{Update: t.get("update").present(), Where: map[string]string{}}
 	if row.Update == change.present() {
 		t.fail(`name one table, as insert = "…" or as update = "…"`)
 	}
@@ -68,7 +105,10 @@ func readRow(v value) Row {
 		change = t.get("update")
 	}
 	row.Table = checkSQLName(change, literal(change))
-	row.ID = checkSQLName(t.get("id"), literal(t.get("id").required()))
+	row.ID = readSQLName(t.get("id"))
+	if versioned {
+		row.Version = readSQLName(t.get("version"))
+	}
 	for _, column := range t.get("where").table().entries {
 		text := literal(column)
 		if truth, ok := column.raw.(bool); ok {
@@ -95,6 +135,8 @@ func readBrokerName(v value) string {
 	}
 	return name
 }
+
+func readSQLName(v value) string { return checkSQLName(v, literal(v.required())) }
 
 func checkSQLName(v value, name string) string {
 	if !sqlName.MatchString(name) {

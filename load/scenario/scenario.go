@@ -21,6 +21,18 @@ type Scenario struct {
 	Outages     []Outage // by start time
 	// Revive puts discarded halves back once all outages have ended.
 	Revive bool
+	// Needs is a kind of message that the target must have, or empty.
+	Needs Kind
+	// HotShare of the operations all name one message group as {group}.
+	HotShare float64
+	Burst    Burst
+}
+
+// Burst is timer messages of the harness's own that all fall due at one instant,
+// counted from the start of the load. The zero value is none.
+type Burst struct {
+	Timers int
+	At     time.Duration
 }
 
 // Broker holds the broker's transaction timers and any further settings.

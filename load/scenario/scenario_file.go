@@ -19,7 +19,7 @@ var builtinFiles embed.FS
 // builtinNames is in the order of `checkback list`.
 var builtinNames = []string{
 	"release", "interleavings", "crash", "idle-restart", "network",
-	"db-outage", "stale-replica", "exhaustion", "backlog",
+	"db-outage", "stale-replica", "exhaustion", "backlog", "timeouts", "ordering",
 }
 
 // Builtin returns fresh copies of the built-in scenarios.
@@ -64,7 +64,7 @@ func ParseScenario(name string, text []byte) (*Scenario, error) {
 	if service := t.get("service"); service.present() {
 		service.fail("this looks like a target file; give it with --target")
 	}
-	t.allow("description", "rate", "duration", "instances", "revive", "broker", "plan", "interleave", "outage")
+	t.allow("description", "rate", "duration", "instances", "revive", "broker", "plan", "interleave", "outage", "needs", "hot_share", "burst")
 	sc := &Scenario{
 		Name:        name,
 		Description: t.get("description").text(),
@@ -75,6 +75,14 @@ func ParseScenario(name string, text []byte) (*Scenario, error) {
 		Broker:      readBroker(t.get("broker").table()),
 		Plans:       readPlans(t.get("plan").tables()),
 		Interleave:  readInterleave(t.get("interleave")),
+		Needs:       readKind(t.get("needs")),
+	}
+	if hot := t.get("hot_share"); hot.present() {
+		sc.HotShare = hot.share(1)
+	}
+	if t.get("burst").present() {
+		burst := t.get("burst").table().allow("timers", "at")
+		sc.Burst = Burst{burst.get("timers").required().integer(1, 1, maxBurst), burst.get("at").required().duration(0, time.Second)}
 	}
 	t.get("rate").check(sc.checkLoad())
 	readOutages(sc, t.get("outage").tables())

@@ -79,7 +79,7 @@ type demand struct {
 func demands(sc *Scenario) []demand {
 	byPlan := map[faults.Plan]demand{}
 	if sc.Interleave.MaxFaults > 0 {
-		for _, plan := range faults.Combinations(faults.All, sc.Interleave.MaxFaults) {
+		for _, plan := range faults.Combinations(faults.Transactional, sc.Interleave.MaxFaults) {
 			byPlan[plan] = demand{plan, sc.Interleave.Each + spare, sc.Interleave.Each + spare}
 		}
 	}
@@ -95,11 +95,9 @@ func demands(sc *Scenario) []demand {
 // that this leaves out.
 func (s *Schedule) applicable(all []demand, t *Target) []demand {
 	var impossible, dealt faults.Plan
-	if !slices.ContainsFunc(t.Messages, func(m Message) bool { return m.Kind == Transactional }) {
-		impossible |= faults.OnHalf
-	}
-	if !slices.ContainsFunc(t.Messages, func(m Message) bool { return len(m.Consumers) > 0 }) {
-		impossible |= faults.OnApply
+	obstacles := obstacles(t)
+	for fault := range obstacles {
+		impossible |= fault
 	}
 	var kept []demand
 	for _, d := range all {
@@ -110,17 +108,32 @@ func (s *Schedule) applicable(all []demand, t *Target) []demand {
 	}
 	s.inapplicable = map[faults.Plan]string{}
 	for f := range (s.asked &^ dealt).Each() {
-		switch {
-		case f.Has(impossible & faults.OnHalf):
-			s.inapplicable[f] = "the target has no transactional message"
-		case f.Has(impossible & faults.OnApply):
-			s.inapplicable[f] = "the target has no consumer"
-		default:
+		if s.inapplicable[f] = obstacles[f]; obstacles[f] == "" {
 			with := all[slices.IndexFunc(all, func(d demand) bool { return d.plan.Has(f) })].plan & impossible
 			s.inapplicable[f] = fmt.Sprintf("planned only with faults that do not apply, such as %s", with)
 		}
 	}
 	return kept
+}
+
+// obstacles gives the reason for each fault that the target cannot meet.
+func obstacles(t *Target) map[faults.Plan]string {
+	reasons := map[faults.Plan]string{}
+	unless := func(possible bool, family faults.Plan, reason string) {
+		for fault := range family.Each() {
+			if !possible {
+				reasons[fault] = reason
+			}
+		}
+	}
+	some := func(is func(Message) bool) bool { return slices.ContainsFunc(t.Messages, is) }
+	unless(some(func(m Message) bool { return m.Commit != nil }), faults.HoldCommit|faults.FailCommit|faults.LoseCommitReply, "no message of the target has a commit")
+	unless(t.Has(Transactional), faults.OnHalf, "the target has no transactional message")
+	unless(some(func(m Message) bool { return len(m.Consumers) > 0 }), faults.OnApply, "the target has no consumer")
+	unless(t.Has(Delayed) && t.State != nil && len(t.Steps) > 1, faults.Races, "the target lacks a delayed message, a [[state]] or a second step")
+	unless(!some(func(m Message) bool { return m.GroupKey != nil }), faults.ChangeGroup, "the target's order rests on its group_key, which must not change")
+	unless(len(t.Steps) > 1 && slices.ContainsFunc(t.Steps[1:], func(s Step) bool { return s.holds("{group}") }), faults.ChangeGroup, "no later step of the target holds {group}")
+	return reasons
 }
 
 // Check refuses a schedule that its plans have lengthened past the limits of a run.

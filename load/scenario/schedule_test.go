@@ -12,7 +12,7 @@ import (
 )
 
 func targetWith(pool int) *Target {
-	return &Target{Services: []Service{{Pool: pool}}, Messages: []Message{{Kind: Transactional, Consumers: []Consumer{{}}}}}
+	return &Target{Services: []Service{{Pool: pool}}, Messages: []Message{{Kind: Transactional, Commit: &Row{}, Consumers: []Consumer{{}}}}}
 }
 
 // dealt returns the operations of each plan.
@@ -94,7 +94,7 @@ func TestInterleavings(t *testing.T) {
 	sc := builtin(t, "interleavings", Overrides{})
 	s := NewSchedule(sc, targetWith(128), 1)
 	byPlan := dealt(s)
-	for _, plan := range faults.Combinations(faults.All, 3) {
+	for _, plan := range faults.Combinations(faults.Transactional, 3) {
 		if len(byPlan[plan]) != 6 {
 			t.Errorf("%s has %d operations", plan, len(byPlan[plan]))
 		}
@@ -116,7 +116,7 @@ func TestBacklogPlansEveryOperation(t *testing.T) {
 func TestInapplicableFaults(t *testing.T) {
 	sc := builtin(t, "release", Overrides{})
 	sc.Plans = []PlanShare{{faults.HoldCommit | faults.DropEnd, 0.1}, {faults.Redeliver, 0.1}, {faults.FailCommit, 0.1}}
-	s := NewSchedule(sc, &Target{Services: []Service{{Pool: 1}}, Messages: []Message{{Kind: Plain}}}, 1)
+	s := NewSchedule(sc, &Target{Services: []Service{{Pool: 1}}, Messages: []Message{{Commit: &Row{}, Kind: Plain}}}, 1)
 	want := map[faults.Plan]string{
 		faults.DropEnd:    "the target has no transactional message",
 		faults.Redeliver:  "the target has no consumer",
@@ -131,7 +131,7 @@ func TestInapplicableFaults(t *testing.T) {
 }
 
 func TestEveryPlanIsDealtWhateverTheLoad(t *testing.T) {
-	plans := faults.Combinations(faults.All, 2)
+	plans := faults.Combinations(faults.Transactional, 2)
 	rapid.Check(t, func(t *rapid.T) {
 		sc := &Scenario{
 			Rate:     rapid.Float64Range(minRate, 200).Draw(t, "rate"),

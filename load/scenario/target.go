@@ -1,6 +1,9 @@
 package scenario
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Target is a validated target file, with its defaults filled in and ${VAR}
 // expanded.
@@ -10,6 +13,7 @@ type Target struct {
 	Services []Service
 	Steps    []Step
 	Messages []Message
+	State    *State // nil if the target has none
 	// Patience is how long a healthy service may make no progress on an open
 	// message before the message counts as given up.
 	Patience time.Duration
@@ -34,7 +38,7 @@ type Service struct {
 }
 
 // Step is one HTTP request of a business operation. Path, Headers, Body and the
-// values of OK may hold {id}.
+// values of OK may hold {id} and {group}.
 type Step struct {
 	Method, Path string
 	Headers      map[string]string
@@ -68,28 +72,57 @@ type Kind string
 const (
 	Transactional Kind = "transactional"
 	Plain         Kind = "plain"
+	Delayed       Kind = "delayed"
+	Ordered       Kind = "ordered"
 )
 
-// Message is a message that an operation must send if and only if it commits.
+// Message is a message that an operation sends.
 type Message struct {
-	Kind      Kind
-	Topic     string
-	Tag       string // empty matches any
-	ID        Selector
-	Commit    Row
+	Kind  Kind
+	Topic string
+	Tag   string // empty matches any
+	ID    Selector
+	// Commit proves that the message must be sent. A delayed or ordered one may
+	// have none, and is then owed once the broker has acknowledged it.
+	Commit    *Row
 	Consumers []Consumer
+
+	// Delay, if not zero, is the least time from a delayed message's operation to its delivery.
+	Delay time.Duration
+
+	// Version counts an ordered message's events for one id. GroupKey is its
+	// message group, and Digest tells two events of one version apart; either may be nil.
+	Version, GroupKey, Digest *Selector
 }
 
 // Consumer is a consumer group and the row that proves it applied a message.
 type Consumer struct {
 	Group  string
 	Effect Row
+	// Optional is set if a message may rightly have no effect. It still may not have two.
+	Optional bool
+	// Skip, if not nil, proves that reconciliation gave a version up.
+	Skip *Row
+}
+
+// State is the column that holds an order's state, and its state machine.
+type State struct {
+	Table, ID, Column string
+	Allow             [][2]string
+	Final             []string
+	Closed            string // the state that only a timer may lead to
 }
 
 // Row describes a change to a table that serves as proof.
 type Row struct {
-	Table  string
-	Update bool              // an update is the proof, not an insert
-	ID     string            // the column that holds the business key
-	Where  map[string]string // columns and the values that they must have afterwards
+	Table   string
+	Update  bool              // an update is the proof, not an insert
+	ID      string            // the column that holds the business key
+	Version string            // the column that holds an ordered message's version
+	Where   map[string]string // columns and the values that they must have afterwards
+}
+
+// Has reports whether the target sends a message of this kind.
+func (t *Target) Has(kind Kind) bool {
+	return slices.ContainsFunc(t.Messages, func(m Message) bool { return m.Kind == kind })
 }

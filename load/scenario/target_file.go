@@ -37,7 +37,7 @@ func ParseTarget(name, dir string, text []byte) (*Target, error) {
 	if rate := t.get("rate"); rate.present() {
 		rate.fail("this belongs in a scenario file, not in a target file")
 	}
-	t.unsupported("state").allow("patience", "service", "step", "message")
+	t.allow("patience", "service", "step", "message", "state")
 	target := &Target{Name: name, Dir: dir, Patience: t.get("patience").duration(65*time.Second, time.Second)}
 	var env environment
 	for _, section := range sections(t.get("service")) {
@@ -51,7 +51,8 @@ func ParseTarget(name, dir string, text []byte) (*Target, error) {
 		target.Steps = append(target.Steps, step)
 	}
 	target.Messages = readMessages(sections(t.get("message")))
-	if !slices.ContainsFunc(target.Steps, Step.carriesID) {
+	target.State = readState(t.get("state"))
+	if !slices.ContainsFunc(target.Steps, func(s Step) bool { return s.holds("{id}") }) {
 		t.get("step").fail("no step holds {id}, so messages and rows could not be matched with their operation")
 	}
 	if t.doc.err != nil {
@@ -194,10 +195,10 @@ func readPause(v value) [2]time.Duration {
 	return [2]time.Duration{ends[0].duration(0, 0), ends[1].duration(0, 0)}
 }
 
-func (s Step) carriesID() bool {
+func (s Step) holds(placeholder string) bool {
 	text := s.Path + "\n" + s.Body
 	for _, header := range s.Headers {
 		text += "\n" + header
 	}
-	return strings.Contains(text, "{id}")
+	return strings.Contains(text, placeholder)
 }

@@ -81,7 +81,7 @@ commit = { update = "orders", id = "no", where = { state = "PAID", done = true }
 		}},
 		Messages: []Message{{
 			Kind: Plain, Topic: "paid", Tag: "now", ID: Selector{Body, "order.no"},
-			Commit: Row{Table: "orders", Update: true, ID: "no", Where: map[string]string{"state": "PAID", "done": "1"}},
+			Commit: &Row{Table: "orders", Update: true, ID: "no", Where: map[string]string{"state": "PAID", "done": "1"}},
 		}},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -128,9 +128,9 @@ func TestBadTargetNamesLineAndCause(t *testing.T) {
 		{step, step + "\nafter = ['2s', '1s']", "t.toml:5: step.after: want one time, or the shortest and the longest"},
 		{step, step + "\nshare = 0.5", "t.toml:5: step.share: every operation takes the first step"},
 		{step, step + "\ncapture = 'body:no'", "t.toml:5: step.capture: not supported yet"},
-		{`"transactional"`, "'delayed'\ndelay = '5s'", "t.toml:7: message.kind: delayed is not supported yet"},
-		{"transactional", "ordered", "ordered is not supported yet"},
-		{"transactional", "tx", `t.toml:7: message.kind: want "transactional" or "plain"`},
+		{`"transactional"`, "'plain'\ndelay = '5s'", "t.toml:8: message.delay: unknown key"},
+		{"transactional", "ordered", "message.version is missing"},
+		{"transactional", "tx", `t.toml:7: message.kind: want one of ["transactional"`},
 		{"order-events", "order events", "t.toml:8: message.topic: RocketMQ allows only"},
 		{"order-events", "${BROKEN}", "${VAR} does not work here"},
 		{`"keys"`, `"key"`, `t.toml:9: message.id: want "keys", `},
@@ -138,8 +138,8 @@ func TestBadTargetNamesLineAndCause(t *testing.T) {
 		{`insert = "orders", `, "", "t.toml:10: message.commit: name one table"},
 		{`"orders", id`, `"shop.orders", id`, "t.toml:10: message.commit.insert: want the bare name"},
 		{"group", "grup", "t.toml:12: message.consumer.grup: unknown key"},
-		{`"ledger"`, `"ledger", optional = true`, "t.toml:13: message.consumer.effect.optional: not supported yet"},
-		{smallTarget, smallTarget + "[[state]]", "t.toml:14: state: not supported yet"},
+		{`"ledger"`, `"ledger", version = "v"`, "t.toml:13: message.consumer.effect.version: unknown key"},
+		{smallTarget, smallTarget + "[[state]]", "t.toml:14: state.table is missing"},
 		{smallTarget, smallTarget + smallTarget, "t.toml:21: message.topic: order-events is described twice"},
 		{smallTarget, smallTarget + strings.NewReplacer("order-events", "b", `"points"`, "''").Replace(smallTarget), "t.toml:25: message.consumer.group: "},
 	} {

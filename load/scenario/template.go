@@ -10,7 +10,7 @@ import (
 
 var (
 	servicePlaceholders = []string{"port", "instance", "namesrv", "mysql", "replica", "database", "user", "password", "checkback"}
-	stepPlaceholders    = []string{"id"}
+	stepPlaceholders    = []string{"id", "group"}
 
 	// marks finds ${…} with any $ before it, {{name}} and {name}. JSON's braces hold quotes, so they never match.
 	marks        = regexp.MustCompile(`\$+\{[^}]*\}?|\{\{[A-Za-z_][\w.-]*\}\}|\{[A-Za-z_][\w.-]*\}`)

@@ -8,8 +8,11 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/checkback/checkback/internal/pause"
 	"github.com/checkback/checkback/load/scenario"
 )
 
@@ -23,7 +26,7 @@ const (
 // Driver performs operations. It is safe for concurrent use.
 type Driver struct {
 	steps     []request
-	bases     []string
+	bases     atomic.Pointer[[]string]
 	seed      uint64
 	transport *http.Transport
 
@@ -34,7 +37,7 @@ type Driver struct {
 // New returns a driver for a service whose instances answer at bases, such as
 // "http://127.0.0.1:8080". Operations take the instances in turn; there must be one or more.
 func New(steps []scenario.Step, bases []string, seed uint64) *Driver {
-	d := &Driver{bases: bases, seed: seed, inFlight: maxInFlight, timeout: timeout, transport: &http.Transport{
+	d := &Driver{seed: seed, inFlight: maxInFlight, timeout: timeout, transport: &http.Transport{
 		DialContext:            (&net.Dialer{Timeout: timeout}).DialContext,
 		MaxIdleConns:           maxInFlight,
 		MaxIdleConnsPerHost:    maxInFlight,
@@ -44,6 +47,7 @@ func New(steps []scenario.Step, bases []string, seed uint64) *Driver {
 		// that races with that fails.
 		IdleConnTimeout: 4 * time.Second,
 	}}
+	d.SetBases(bases)
 	for _, step := range steps {
 		d.steps = append(d.steps, newRequest(step))
 	}
@@ -53,12 +57,27 @@ func New(steps []scenario.Step, bases []string, seed uint64) *Driver {
 // Close drops the idle connections.
 func (d *Driver) Close() { d.transport.CloseIdleConnections() }
 
-// Do performs one operation, up to its first failed step. The index and the
-// seed choose its instance, steps and pauses. No request is sent twice.
-func (d *Driver) Do(ctx context.Context, index int, id string) error {
-	op := d.newOperation(index, id)
-	for op.advance() {
-		if !sleep(ctx, op.pause) {
+// SetBases changes the instances that later operations go to.
+func (d *Driver) SetBases(bases []string) { d.bases.Store(&bases) }
+
+// Operation is one business operation.
+type Operation struct {
+	ID string
+	// Group and LaterGroup stand for {group} in the first step and in the others.
+	Group, LaterGroup string
+	// FirstOnly leaves out all later steps.
+	FirstOnly bool
+	// Aim, if set, is asked after the first step. If it gives a time, the second
+	// step is taken at that time, whatever its share and pause.
+	Aim func() (time.Time, bool)
+}
+
+// Do takes every step of one operation, with no share left out and only short
+// pauses, up to the first that fails. No request is sent twice.
+func (d *Driver) Do(ctx context.Context, o Operation) error {
+	op := d.newOperation(0, o)
+	for op.step = 0; op.step < len(d.steps); op.step++ {
+		if pause.For(ctx, min(d.steps[op.step].After[0], time.Second)) != nil {
 			return errInterrupted
 		}
 		if err := op.send(ctx); err != nil {
@@ -68,24 +87,35 @@ func (d *Driver) Do(ctx context.Context, index int, id string) error {
 	return nil
 }
 
-// operation is a cursor over the steps that one operation takes.
+// operation is a cursor over the steps that one operation takes. Its index and
+// the seed choose its instance, steps and pauses.
 type operation struct {
+	Operation
 	driver *Driver
-	id     string
 	base   string
 	random rand.PCG
 	step   int
 	pause  time.Duration // before step
 }
 
-func (d *Driver) newOperation(index int, id string) *operation {
-	op := &operation{driver: d, id: id, base: d.bases[uint(index)%uint(len(d.bases))], step: -1}
+func (d *Driver) newOperation(index int, o Operation) *operation {
+	bases := *d.bases.Load()
+	op := &operation{Operation: o, driver: d, base: bases[index%len(bases)], step: -1}
 	op.random.Seed(d.seed, uint64(index))
 	return op
 }
 
 // advance moves to the next step that the operation takes, if there is one.
 func (op *operation) advance() bool {
+	if op.step == 0 && op.FirstOnly {
+		return false
+	}
+	if op.step == 0 && op.Aim != nil && len(op.driver.steps) > 1 {
+		if at, ok := op.Aim(); ok {
+			op.step, op.pause = 1, time.Until(at)
+			return true
+		}
+	}
 	fraction := func() float64 { return float64(op.random.Uint64()>>11) / (1 << 53) }
 	for op.step++; op.step < len(op.driver.steps); op.step++ {
 		// A Step made in code with no share is always taken.
@@ -97,22 +127,20 @@ func (op *operation) advance() bool {
 	return false
 }
 
+// fill puts the operation's values, as spell writes them, in place of placeholders.
+func (op *operation) fill(text string, spell func(string) string) string {
+	group := op.Group
+	if op.step > 0 {
+		group = op.LaterGroup
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(text, "{group}", spell(group)), "{id}", spell(op.ID))
+}
+
 func (op *operation) send(ctx context.Context) error {
 	d := op.driver
-	err := d.steps[op.step].send(ctx, d, op.base, op.id)
+	err := d.steps[op.step].send(ctx, op)
 	if err != nil && len(d.steps) > 1 {
 		return fmt.Errorf("step %d: %w", op.step+1, err)
 	}
 	return err
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

@@ -36,7 +36,7 @@ func TestRequestIsAsWritten(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		got <- fmt.Sprintln(r.Method, r.RequestURI, r.Header["X-Order"], r.Header["Content-Type"], r.Host == "shop", r.ContentLength, string(body))
 	}, first, scenario.Step{Method: "GET", Path: "/pay?no={id}", Share: 1})
-	if err := d.Do(t.Context(), -1, "a/b&c"); err != nil {
+	if err := d.Do(t.Context(), Operation{ID: "a/b&c"}); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
@@ -69,7 +69,7 @@ func TestErrors(t *testing.T) {
 	} {
 		step := post
 		step.OK, step.Secrets = map[scenario.Selector]string{{From: scenario.Body, Path: "code"}: "0"}, []string{secret}
-		if got := fmt.Sprint(serve(t, handler, step).Do(t.Context(), 0, "1")); got != want {
+		if got := fmt.Sprint(serve(t, handler, step).Do(t.Context(), Operation{ID: "1"})); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
@@ -80,12 +80,12 @@ func TestTimeoutAndRefusal(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
 	d := New([]scenario.Step{post, post}, []string{server.URL}, 1)
 	d.timeout = 20 * time.Millisecond
-	if got := fmt.Sprint(d.Do(t.Context(), 0, "1")); got != "step 1: no reply within 20ms" {
+	if got := fmt.Sprint(d.Do(t.Context(), Operation{ID: "1"})); got != "step 1: no reply within 20ms" {
 		t.Error(got)
 	}
 	close(release)
 	server.Close()
-	if got := fmt.Sprint(New([]scenario.Step{post}, d.bases, 1).Do(t.Context(), 0, "1")); got != "connection refused" {
+	if got := fmt.Sprint(New([]scenario.Step{post}, *d.bases.Load(), 1).Do(t.Context(), Operation{ID: "1"})); got != "connection refused" {
 		t.Error(got)
 	}
 }
@@ -102,10 +102,10 @@ func TestNothingIsSentTwice(t *testing.T) {
 				panic(http.ErrAbortHandler)
 			}
 		}, step)
-		if err := d.Do(t.Context(), 0, "first"); err != nil {
+		if err := d.Do(t.Context(), Operation{ID: "first"}); err != nil {
 			t.Fatal(err)
 		}
-		if err := d.Do(t.Context(), 1, "cut"); err == nil || seen.Load() != 1 {
+		if err := d.Do(t.Context(), Operation{ID: "cut"}); err == nil || seen.Load() != 1 {
 			t.Errorf("%+v was sent %d times, error %v", step, seen.Load(), err)
 		}
 	}
@@ -116,8 +116,8 @@ func TestSeedChoosesStepsAndPauses(t *testing.T) {
 	pauses := func(seed uint64) (all []time.Duration) {
 		d := New([]scenario.Step{pay}, []string{"a", "b"}, seed)
 		for i := range 10_000 {
-			op := d.newOperation(i, "")
-			if op.base != d.bases[i%2] {
+			op := d.newOperation(i, Operation{})
+			if op.base != (*d.bases.Load())[i%2] {
 				t.Fatalf("operation %d goes to %s", i, op.base)
 			}
 			if op.advance() {
@@ -146,11 +146,11 @@ func (r *record) load(rate float64, count int) Load {
 	r.ended = map[string]time.Time{}
 	return Load{
 		Start: time.Now(), Rate: rate, Count: count,
-		Begin: func(i int, planned time.Time) string {
+		Begin: func(i int, planned time.Time) Operation {
 			r.planned = append(r.planned, planned)
-			return strconv.Itoa(i)
+			return Operation{ID: strconv.Itoa(i)}
 		},
-		End: func(id string, _ error) {
+		Replied: func(id string, _ int, _ error) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.ended[id] = time.Now()
@@ -275,7 +275,7 @@ func BenchmarkRun(b *testing.B) {
 	b.ReportAllocs()
 	stats := d.Run(b.Context(), Load{
 		Start: time.Now(), Rate: 1e9, Count: b.N,
-		Begin: func(int, time.Time) string { return "order" }, End: func(string, error) {},
+		Begin: func(int, time.Time) Operation { return Operation{ID: "order"} }, Replied: func(string, int, error) {},
 	})
 	if stats.Failed > 0 {
 		b.Fatalf("%+v", stats)

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/checkback/checkback/internal/proc"
 	"github.com/checkback/checkback/load/scenario"
@@ -57,32 +58,40 @@ func newRequest(step scenario.Step) request {
 	return r
 }
 
-func withID(text, id string) string { return strings.ReplaceAll(text, "{id}", id) }
+func asIs(value string) string { return value }
 
-func (r *request) build(ctx context.Context, base, id string) (*http.Request, error) {
-	var body io.Reader = strings.NewReader(withID(r.Body, id))
+func inURL(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") }
+
+// timeoutError is a request that the service may still be working on.
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string { return fmt.Sprintf("no reply within %v", time.Duration(e)) }
+func (timeoutError) Unwrap() error   { return context.DeadlineExceeded }
+
+func (r *request) build(ctx context.Context, op *operation) (*http.Request, error) {
+	var body io.Reader = strings.NewReader(op.fill(r.Body, asIs))
 	if r.Method == http.MethodGet {
 		body = io.NopCloser(body) // net/http resends a GET unless its body cannot be rewound
 	}
-	escaped := strings.ReplaceAll(url.QueryEscape(id), "+", "%20")
-	req, err := http.NewRequestWithContext(ctx, r.Method, base+withID(r.Path, escaped), body)
+	req, err := http.NewRequestWithContext(ctx, r.Method, op.base+op.fill(r.Path, inURL), body)
 	if err != nil {
 		return nil, errors.New("the step's path is not valid")
 	}
 	for name, value := range r.headers {
 		if name == "Host" {
-			req.Host = withID(value, id)
+			req.Host = op.fill(value, asIs)
 		} else {
-			req.Header[name] = []string{withID(value, id)}
+			req.Header[name] = []string{op.fill(value, asIs)}
 		}
 	}
 	return req, nil
 }
 
-func (r *request) send(ctx context.Context, d *Driver, base, id string) error {
+func (r *request) send(ctx context.Context, op *operation) error {
+	d := op.driver
 	limited, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
-	req, err := r.build(limited, base, id)
+	req, err := r.build(limited, op)
 	if err != nil {
 		return err
 	}
@@ -90,11 +99,11 @@ func (r *request) send(ctx context.Context, d *Driver, base, id string) error {
 	var errno syscall.Errno
 	switch {
 	case err == nil:
-		return r.judge(answer, id)
+		return r.judge(answer, op)
 	case ctx.Err() != nil:
 		return errInterrupted
 	case limited.Err() != nil:
-		return fmt.Errorf("no reply within %v", d.timeout)
+		return timeoutError(d.timeout)
 	case errors.As(err, &errno):
 		return errno // without the addresses around it
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
@@ -129,12 +138,12 @@ func (r *request) exchange(transport *http.Transport, req *http.Request) (reply,
 	return answer, err
 }
 
-func (r *request) judge(answer reply, id string) error {
+func (r *request) judge(answer reply, op *operation) error {
 	if answer.status/100 != 2 {
 		return errors.New(strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", answer.status, r.excerpt(string(answer.body))), ": "))
 	}
 	for _, selector := range r.conditions {
-		if found, want := selector.Find(answer.header.Get, answer.body), withID(r.OK[selector], id); found != want {
+		if found, want := selector.Find(answer.header.Get, answer.body), op.fill(r.OK[selector], asIs); found != want {
 			return fmt.Errorf("%s is %q, not %q: %s", selector, r.excerpt(found), r.excerpt(want), r.excerpt(string(answer.body)))
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/checkback/checkback/internal/pause"
 )
 
 // lateAfter is how far behind its plan an operation may start.
@@ -16,11 +18,12 @@ type Load struct {
 	Start time.Time
 	Rate  float64
 	Count int
-	// Begin names operation i. It is called in order, from one goroutine, before
+	// Begin describes operation i. It is called in order, from one goroutine, before
 	// the operation's first request; after a stall, that is later than planned.
-	Begin func(i int, planned time.Time) (id string)
-	// End is called once for each Begin, after the last step, from any goroutine.
-	End func(id string, err error)
+	Begin func(i int, planned time.Time) Operation
+	// Replied is called, from any goroutine, when a step ends: always for the
+	// first, and for each later one that is taken. A failed step is the last.
+	Replied func(id string, step int, err error)
 }
 
 // planned is when operation i should start.
@@ -64,12 +67,12 @@ func (l *lateness) own(late time.Duration) time.Duration {
 // Run performs the load, and returns once every operation has ended. When ctx
 // ends, no more begin, and those under way end with an error.
 func (d *Driver) Run(ctx context.Context, load Load) Stats {
-	r := &run{driver: d, end: load.End, ready: make(chan *operation)}
+	r := &run{driver: d, replied: load.Replied, ready: make(chan *operation)}
 	var stats Stats
 	var behind lateness
 	for i := range load.Count {
 		planned := load.planned(i)
-		if !sleep(ctx, time.Until(planned)) {
+		if pause.For(ctx, time.Until(planned)) != nil {
 			break
 		}
 		op := d.newOperation(i, load.Begin(i, planned))
@@ -93,10 +96,10 @@ func (d *Driver) Run(ctx context.Context, load Load) Stats {
 // run is a pool of workers that grows on demand. A worker is busy only during a
 // request, never during a pause.
 type run struct {
-	driver *Driver
-	end    func(id string, err error)
-	ready  chan *operation
-	open   sync.WaitGroup
+	driver  *Driver
+	replied func(id string, step int, err error)
+	ready   chan *operation
+	open    sync.WaitGroup
 
 	workers, failed, overdue atomic.Int64
 }
@@ -111,7 +114,7 @@ func (r *run) next(ctx context.Context, op *operation) bool {
 		return true
 	default:
 		go func() {
-			if sleep(ctx, op.pause) {
+			if pause.For(ctx, op.pause) == nil {
 				r.submit(ctx, op, time.Now())
 			} else {
 				r.finish(op, errInterrupted)
@@ -157,13 +160,14 @@ func (r *run) perform(ctx context.Context, op *operation) {
 			r.finish(op, err)
 			return
 		}
+		r.replied(op.ID, op.step, nil)
 	}
 }
 
 func (r *run) finish(op *operation, err error) {
 	if err != nil {
 		r.failed.Add(1)
+		r.replied(op.ID, op.step, err)
 	}
-	r.end(op.id, err)
 	r.open.Done()
 }

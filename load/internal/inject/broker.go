@@ -26,7 +26,7 @@ func (in *Injector) Sending(broker string, m *remoting.Message) func(int64) bool
 		if s == nil || !isHalf {
 			return true
 		}
-		s.hasHalf = true
+		s.halves++
 		return !in.once(s, faults.DropHalfReply)
 	}
 }
@@ -72,6 +72,11 @@ func (in *Injector) asked(s *subject, at ledger.Copy, n int) {
 	}
 }
 
+// Pulling is part of mqtap.Watcher.
+func (in *Injector) Pulling(group, topic string) func(*remoting.Message) {
+	return in.Ledger.Pulling(group, topic)
+}
+
 // End is part of mqtap.Watcher.
 func (in *Injector) End(broker string, e mqtap.End) mqtap.Action {
 	arrived := time.Now()
@@ -114,8 +119,24 @@ func (in *Injector) End(broker string, e mqtap.End) mqtap.Action {
 			event.Copy = true
 			in.Ledger.RecordOn(half, event)
 		}
+		if passed && s != nil && event.Decision != history.Unknown {
+			in.decided(s, half)
+		}
 	}
 	return action
+}
+
+// decided notes that the broker has a decision. Once it has one for every half,
+// no check-back is left to hold anything for.
+func (in *Injector) decided(s *subject, half *ledger.Half) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !slices.Contains(s.decided, half) {
+		s.decided = append(s.decided, half)
+	}
+	if len(s.decided) >= s.halves && len(s.untilChance) > 0 {
+		in.releaseAfter(chanceToAnswer, slices.Clone(s.untilChance), true)
+	}
 }
 
 func (in *Injector) answer(s *subject) (action mqtap.Action) {

@@ -29,7 +29,7 @@ type hold struct {
 func (in *Injector) hold(fault faults.Plan, longest time.Duration, timeUp bool) *hold {
 	h := &hold{fault: fault, released: make(chan struct{})}
 	in.busy.Add(1)
-	if fault.Has(faults.Holds) {
+	if fault.Has(faults.Holds | faults.Races) {
 		in.heldSQL++
 	}
 	h.timer = in.releaseAfter(longest, []*hold{h}, timeUp)
@@ -38,7 +38,7 @@ func (in *Injector) hold(fault faults.Plan, longest time.Duration, timeUp bool) 
 
 // holdForChance holds until a check-back has had its chance.
 func (in *Injector) holdForChance(s *subject, fault faults.Plan) <-chan struct{} {
-	if !s.hasHalf {
+	if len(s.decided) >= s.halves {
 		return in.hold(fault, chanceToAnswer, true).released
 	}
 	h := in.hold(fault, in.LongestHold, false)
@@ -87,7 +87,7 @@ func (in *Injector) release(holds []*hold, served bool) {
 		h.timer.Stop()
 		close(h.released)
 		in.busy.Add(-1)
-		if h.fault.Has(faults.Holds) {
+		if h.fault.Has(faults.Holds | faults.Races) {
 			in.heldSQL--
 		}
 		if served {

@@ -10,18 +10,18 @@ import (
 
 	"github.com/checkback/checkback/internal/faults"
 	"github.com/checkback/checkback/load/internal/ledger"
-	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
 )
 
 // Config says what an Injector acts on.
 type Config struct {
-	Ledger   *ledger.Ledger
-	Messages []scenario.Message
+	Ledger *ledger.Ledger
 	// MaxHeld bounds the database connections that are held at one time.
 	MaxHeld int
 	// LongestHold ends a hold for which no check-back came.
 	LongestHold time.Duration
+	// LongestAim is how long an operation may wait to race its timer.
+	LongestAim time.Duration
 	// Redeliver has the broker deliver a stored message to a group again.
 	Redeliver func(group string, stored ledger.Copy) error
 }
@@ -52,22 +52,26 @@ type subject struct {
 	id          string
 	plan, fired faults.Plan
 
-	hasHalf  bool
+	halves   int
+	decided  []*ledger.Half
 	checks   int  // that reached the service
 	checking bool // the last of them is unanswered
 	queried  bool // a check-back's query carried the id
 
 	businessTxn, checkTxn uint64
-	committing            bool // its business transaction has come to COMMIT
+	committing            bool // its business transaction has come to COMMIT, or there is none to find
 
 	untilChance, untilCheck []*hold
+	race                    *race
 }
 
 // New returns an Injector with no plans yet.
 func New(c Config) *Injector {
 	in := &Injector{Config: c, subjects: map[string]*subject{}, checks: map[ledger.Copy]int{}, unfit: map[faults.Plan]string{}}
-	for _, m := range c.Messages {
-		in.commitTables = append(in.commitTables, m.Commit.Table)
+	for _, m := range c.Ledger.Messages {
+		if m.Commit != nil {
+			in.commitTables = append(in.commitTables, m.Commit.Table)
+		}
 		for _, consumer := range m.Consumers {
 			in.effectTables = append(in.effectTables, consumer.Effect.Table)
 		}
@@ -86,7 +90,9 @@ func (in *Injector) Plan(id string, plan faults.Plan) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.subjects[id] = &subject{id: id, plan: plan}
+	s := &subject{id: id, plan: plan, committing: in.commitTables == nil}
+	in.subjects[id] = s
+	in.once(s, faults.ChangeGroup) // the driver carries it out
 }
 
 // due reports whether a fault is in the subject's plan and has yet to fire.

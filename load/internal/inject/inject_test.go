@@ -25,16 +25,16 @@ type rig struct {
 
 func newRig(maxHeld int) *rig {
 	specs := []scenario.Message{{
-		Kind: scenario.Transactional, Topic: "t", Commit: scenario.Row{Table: "orders"},
+		Kind: scenario.Transactional, Topic: "t", Commit: &scenario.Row{Table: "orders"},
 		Consumers: []scenario.Consumer{{Group: "g", Effect: scenario.Row{Table: "points"}}},
 	}}
 	r := &rig{}
-	l := ledger.New(specs, ledger.NewIDs(1), func(e history.Event) {
+	l := ledger.New(ledger.Config{Messages: specs, IDs: ledger.NewIDs(1), Sink: func(e history.Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.events = append(r.events, e)
-	})
-	r.Injector = New(Config{Ledger: l, Messages: specs, MaxHeld: maxHeld, LongestHold: time.Hour})
+	}})
+	r.Injector = New(Config{Ledger: l, MaxHeld: maxHeld, LongestHold: time.Hour})
 	return r
 }
 

@@ -8,7 +8,13 @@ import (
 )
 
 // Tables lists the tables whose writes Step must be told of.
-func (in *Injector) Tables() []string { return slices.Concat(in.commitTables, in.effectTables) }
+func (in *Injector) Tables() []string {
+	tables := slices.Concat(in.commitTables, in.effectTables)
+	if in.Ledger.State != nil {
+		tables = append(tables, in.Ledger.State.Table)
+	}
+	return tables
+}
 
 // Step decides the fate of a statement or a commit that carries ids.
 //
@@ -20,6 +26,11 @@ func (in *Injector) Step(step sqltap.Step) (action sqltap.Action) {
 	defer in.mu.Unlock()
 	if !slices.Contains(in.effectTables, step.Table) || slices.Contains(in.commitTables, step.Table) {
 		in.statement(step, &action)
+	}
+	for _, id := range step.IDs {
+		if s := in.subjects[id]; s != nil && s.race != nil && action.Wait == nil {
+			action.Wait = in.run(s, step)
+		}
 	}
 	if step.Commit && !action.Fail {
 		for _, w := range step.Writes {
@@ -46,7 +57,7 @@ func (in *Injector) statement(step sqltap.Step, action *sqltap.Action) {
 			action.Fail = action.Fail || (s.plan.Has(faults.FailCheckQuery) && s.checks == 1)
 		case !s.committing:
 			s.businessTxn = step.Txn
-			if s.hasHalf {
+			if s.halves > 0 {
 				in.holdSQL(s, faults.HoldBegin, action)
 			} else if s.due(faults.HoldBegin) {
 				in.unfit[faults.HoldBegin] = "the service begins its transaction before it sends the half"

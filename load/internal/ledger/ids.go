@@ -31,6 +31,9 @@ func (ids IDs) Load(i int) string { return fmt.Sprintf("%s%08d", ids.prefix, i) 
 // Warmup is the key of the warm-up's i-th operation.
 func (ids IDs) Warmup(i int) string { return fmt.Sprintf("%sw%07d", ids.prefix, i) }
 
+// Burst is the key of the harness's own i-th timer.
+func (ids IDs) Burst(i int) string { return fmt.Sprintf("%st%07d", ids.prefix, i) }
+
 // Find returns the distinct keys in data.
 func (ids IDs) Find(data []byte) []string {
 	var found []string

@@ -6,36 +6,50 @@ package ledger
 import (
 	"context"
 	"errors"
+	"iter"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
 )
 
+// Config says what a Ledger follows.
+type Config struct {
+	IDs      IDs
+	Messages []scenario.Message
+	State    *scenario.State
+	Levels   remoting.Levels
+	// NoTimers is set for a broker that delivers timer messages at once.
+	NoTimers bool
+	// Sink gets the events, one at a time.
+	Sink func(history.Event)
+}
+
 // Ledger follows the operations of one run. It is safe for concurrent use.
 type Ledger struct {
-	IDs IDs
+	Config
 	// Consumed, if set before the first operation, is called once for each
-	// message and consumer, when the message is known to be both stored and
-	// applied. It must not block.
+	// message and consumer, when the message is known to be stored and, unless
+	// its effect is optional, applied. It must not block.
 	Consumed func(id, group string, stored Copy)
 
-	specs  []scenario.Message
-	topics []string // what the history calls each of specs
+	topics []string // what the history calls each of Messages
 
-	mu        sync.Mutex
-	sink      func(history.Event)
-	seq       uint64
-	sealed    bool
-	ops       map[string]*operation
-	order     []*operation
-	halves    map[string]*Half
-	copies    map[Copy]*Half
-	producers map[string]bool // the groups that have sent a half
-	rows      map[string]int  // how many rows one apply writes, by topic and group
-	probe     *probe
-	counts    Counts
+	mu         sync.Mutex
+	seq        uint64
+	sealed     bool
+	ops        map[string]*operation
+	order      []*operation
+	halves     map[string]*Half
+	copies     map[Copy]*Half
+	producers  map[string]bool // the groups that have sent a half
+	rows       map[string]int  // how many rows one apply writes, by topic and group
+	probe      *probe
+	usedTimers bool
+	counts     Counts
 	// progress rises whenever an operation gets nearer to its end.
 	progress uint64
 }
@@ -53,34 +67,55 @@ type Counts struct {
 
 type operation struct {
 	id       string
-	timedOut bool // the service may still be working on it
-	messages []message
+	planned  time.Time  // zero if it is the harness's own
+	timedOut bool       // the service may still be working on it
+	messages []message  // one for each that is declared
+	versions []*message // of those that are ordered
+	state    string     // of its order; empty while there is no row
+}
+
+// all yields the operation's messages.
+func (op *operation) all() iter.Seq[*message] {
+	return func(yield func(*message) bool) {
+		for i := range op.messages {
+			if !yield(&op.messages[i]) {
+				return
+			}
+		}
+		for _, m := range op.versions {
+			if !yield(m) {
+				return
+			}
+		}
+	}
 }
 
 type message struct {
 	op        *operation
 	spec      int
+	version   uint64
 	tapped    bool // it passed the tap on its way to the broker
+	sent      bool // the broker acknowledged it, and it is not a half
 	committed bool
 	delivered bool
-	stored    Copy   // its first copy in its topic
-	applied   []bool // by consumer
+	due       time.Time // if it is delayed
+	stored    Copy      // its first copy in its topic
+	applied   []bool    // or skipped, by consumer
 	halves    int
 }
 
-// New returns a ledger for a target's messages that gives its events to sink,
-// one at a time.
-func New(specs []scenario.Message, ids IDs, sink func(history.Event)) *Ledger {
+// New returns a ledger with no operations.
+func New(c Config) *Ledger {
 	l := &Ledger{
-		IDs: ids, specs: specs, sink: sink,
-		ops: map[string]*operation{}, halves: map[string]*Half{}, copies: map[Copy]*Half{},
+		Config: c,
+		ops:    map[string]*operation{}, halves: map[string]*Half{}, copies: map[Copy]*Half{},
 		producers: map[string]bool{}, rows: map[string]int{},
 	}
 	uses := map[string]int{}
-	for _, spec := range specs {
+	for _, spec := range c.Messages {
 		uses[spec.Topic]++
 	}
-	for _, spec := range specs {
+	for _, spec := range c.Messages {
 		if uses[spec.Topic] > 1 {
 			spec.Topic += ":" + spec.Tag
 		}
@@ -92,10 +127,12 @@ func New(specs []scenario.Message, ids IDs, sink func(history.Event)) *Ledger {
 // TopicConsumers lists the groups that must apply each topic of the history.
 func (l *Ledger) TopicConsumers() map[string][]string {
 	groups := map[string][]string{}
-	for i, spec := range l.specs {
+	for i, spec := range l.Messages {
 		groups[l.topics[i]] = []string{}
 		for _, c := range spec.Consumers {
-			groups[l.topics[i]] = append(groups[l.topics[i]], c.Group)
+			if !c.Optional {
+				groups[l.topics[i]] = append(groups[l.topics[i]], c.Group)
+			}
 		}
 	}
 	return groups
@@ -122,31 +159,43 @@ func (l *Ledger) record(e history.Event) {
 	}
 	l.seq++
 	e.Seq = l.seq
-	l.sink(e)
+	l.Sink(e)
 }
 
 // recordOn records an event about a message.
 func (l *Ledger) recordOn(m *message, e history.Event) {
-	e.ID, e.Topic = m.op.id, l.topics[m.spec]
+	e.ID, e.Topic, e.Version = m.op.id, l.topics[m.spec], m.version
 	l.record(e)
 }
 
 // Invoke begins an operation, at the time that was planned for it.
 func (l *Ledger) Invoke(id string, planned time.Time, plan string, warmup bool) {
-	op := &operation{id: id, messages: make([]message, len(l.specs))}
-	for i, spec := range l.specs {
-		op.messages[i] = message{op: op, spec: i, applied: make([]bool, len(spec.Consumers))}
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ops[id] = op
-	l.order = append(l.order, op)
-	l.counts.Requested++
+	l.add(id, planned)
 	l.record(history.Event{T: history.At(planned), Kind: history.Invoke, ID: id, Plan: plan, Warmup: warmup})
 }
 
-// Reply records the service's reply to an operation.
-func (l *Ledger) Reply(id string, err error) {
+// Own begins an operation that is no request: the harness sends its message.
+func (l *Ledger) Own(id string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.add(id, time.Time{})
+}
+
+func (l *Ledger) add(id string, planned time.Time) {
+	op := &operation{id: id, planned: planned, messages: make([]message, len(l.Messages))}
+	for i, spec := range l.Messages {
+		op.messages[i] = message{op: op, spec: i, applied: make([]bool, len(spec.Consumers))}
+	}
+	l.ops[id] = op
+	l.order = append(l.order, op)
+	l.counts.Requested++
+}
+
+// Replied notes the end of a step. The history has the reply to the first; a
+// later one may rightly be refused, as a late payment is.
+func (l *Ledger) Replied(id string, step int, err error) {
 	e := history.Event{Kind: history.Reply, ID: id}
 	if err != nil {
 		e.Reason = err.Error()
@@ -154,7 +203,9 @@ func (l *Ledger) Reply(id string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ops[id].timedOut = errors.Is(err, context.DeadlineExceeded)
-	l.record(e)
+	if step == 0 {
+		l.record(e)
+	}
 }
 
 // Counts returns the running totals.
@@ -164,16 +215,31 @@ func (l *Ledger) Counts() Counts {
 	return l.counts
 }
 
-// find returns message number spec of the operation whose id is in value.
-func (l *Ledger) find(value string, spec int) *message {
+// find returns the operation whose id is in value, or nil.
+func (l *Ledger) find(value string) *operation {
 	op := l.ops[value]
 	if op == nil {
 		if ids := l.IDs.Find([]byte(value)); len(ids) == 1 {
 			op = l.ops[ids[0]]
 		}
 	}
-	if op == nil {
-		return nil
+	return op
+}
+
+// message returns one of the operation's declared messages or, if version is a
+// number above 0, that version of it.
+func (op *operation) message(spec int, version string) *message {
+	declared := &op.messages[spec]
+	if version == "" {
+		return declared
 	}
-	return &op.messages[spec]
+	n, _ := strconv.ParseUint(version, 10, 63)
+	for m := range op.all() {
+		if m.spec == spec && m.version == n {
+			return m
+		}
+	}
+	m := &message{op: op, spec: spec, version: n, applied: make([]bool, len(declared.applied))}
+	op.versions = append(op.versions, m)
+	return m
 }

@@ -11,7 +11,10 @@ import (
 )
 
 func newLedger(kinds *[]history.Kind) *Ledger {
-	l := New([]scenario.Message{{Kind: scenario.Transactional, Topic: "t"}}, NewIDs(1), func(e history.Event) { *kinds = append(*kinds, e.Kind) })
+	l := New(Config{
+		Messages: []scenario.Message{{Kind: scenario.Transactional, Topic: "t", Commit: &scenario.Row{}}}, IDs: NewIDs(1),
+		Sink: func(e history.Event) { *kinds = append(*kinds, e.Kind) },
+	})
 	l.Invoke("a", time.Now(), "", false)
 	return l
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/checkback/checkback/internal/remoting"
+	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
 )
 
@@ -30,9 +31,9 @@ func (h *Half) ID() string { return h.message.op.id }
 
 // identify finds the declared message that m is, if any.
 func (l *Ledger) identify(topic string, m *remoting.Message) *message {
-	for i := range l.specs {
-		if found := l.find(l.specs[i].Identify(topic, m), i); found != nil {
-			return found
+	for i := range l.Messages {
+		if op := l.find(l.Messages[i].Identify(topic, m)); op != nil {
+			return op.message(i, l.Messages[i].Version.In(m))
 		}
 	}
 	return nil
@@ -50,10 +51,16 @@ func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored 
 	}
 	msg.tapped = true
 	if !m.IsHalf() {
+		e := l.describe(msg, m, history.Send)
+		if l.Messages[msg.spec].Kind == scenario.Delayed {
+			e.Due, e.HasDue = l.schedule(msg, m)
+		}
 		return msg.op.id, func(int64) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.recordOn(msg, history.Event{Kind: history.Send})
+			msg.sent = true
+			l.progress++
+			l.recordOn(msg, e)
 		}
 	}
 	l.producers[m.Properties.Get(remoting.PropProducerGroup)] = true
@@ -63,6 +70,18 @@ func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored 
 		defer l.mu.Unlock()
 		l.learn(h, Copy{broker, logOffset}, history.At(time.Now()))
 	}
+}
+
+// describe makes an event that has an ordered message's place.
+func (l *Ledger) describe(msg *message, m *remoting.Message, kind history.Kind) history.Event {
+	e := history.Event{Kind: kind}
+	if spec := &l.Messages[msg.spec]; msg.version > 0 {
+		e.Entity, e.Group, e.Digest = msg.op.id, spec.GroupKey.In(m), spec.Digest.In(m)
+		if l.probe != nil && spec.GroupKey != nil && e.Group == "" {
+			l.probe.ungrouped = true
+		}
+	}
+	return e
 }
 
 // half returns the half of msg that m is a copy of.
@@ -187,7 +206,7 @@ func (l *Ledger) Delivered(broker string, m *remoting.Message) {
 		return
 	}
 	l.progress++
-	l.recordOn(msg, history.Event{Kind: history.Deliver})
+	l.recordOn(msg, l.describe(msg, m, history.Deliver))
 	if msg.delivered {
 		return
 	}
@@ -199,8 +218,29 @@ func (l *Ledger) Delivered(broker string, m *remoting.Message) {
 }
 
 func (l *Ledger) consumed(msg *message, consumer int) {
-	if l.Consumed != nil && msg.delivered && msg.applied[consumer] {
-		l.Consumed(msg.op.id, l.specs[msg.spec].Consumers[consumer].Group, msg.stored)
+	if c := l.Messages[msg.spec].Consumers[consumer]; l.Consumed != nil && msg.delivered && (c.Optional || msg.applied[consumer]) {
+		l.Consumed(msg.op.id, c.Group, msg.stored)
+	}
+}
+
+// Pulling returns a function to call with each message on its way to a consumer
+// group, or nil unless the topic is ordered: only there does its arrival matter.
+func (l *Ledger) Pulling(group, topic string) func(*remoting.Message) {
+	watched := func(spec scenario.Message) bool {
+		return spec.Kind == scenario.Ordered && spec.Topic == topic &&
+			slices.ContainsFunc(spec.Consumers, func(c scenario.Consumer) bool { return c.Group == group })
+	}
+	if !slices.ContainsFunc(l.Messages, watched) {
+		return nil
+	}
+	return func(m *remoting.Message) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if msg := l.identify(topic, m); msg != nil {
+			e := l.describe(msg, m, history.Deliver)
+			e.Consumer = group
+			l.recordOn(msg, e)
+		}
 	}
 }
 

@@ -2,7 +2,11 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
 )
 
@@ -17,26 +21,35 @@ type Open struct {
 	// Halves counts those that the broker will look at again. Of these,
 	// Unscanned are the ones it has hardly looked at since the last progress.
 	Halves, Unscanned int
-	// Unsent messages are committed, but neither delivered nor stored as a half.
+	// Unsent messages are owed, but neither delivered nor stored as a half.
 	Unsent int
-	// Unapplied messages are committed and delivered, but not applied by all.
+	// Unapplied messages are owed and delivered, but not applied by all.
 	Unapplied int
 	// Unanswered operations timed out, and have not committed.
 	Unanswered int
+	// Unclosed orders are in no final state, although their timer has fired.
+	Unclosed int
+	// Timers are not yet due; the last of them will be at LastDue.
+	Timers  int
+	LastDue time.Time
 }
 
 // Any reports whether anything is open.
-func (o Open) Any() bool { return o.Halves+o.Unsent+o.Unapplied+o.Unanswered > 0 }
+func (o Open) Any() bool { return o.Halves+o.Unsent+o.Unapplied+o.Unanswered+o.Unclosed+o.Timers > 0 }
 
 // String names the first thing that is open.
 func (o Open) String() string {
 	switch {
+	case o.Timers > 0:
+		return fmt.Sprintf("%d timers that are not yet due", o.Timers)
 	case o.Halves > 0:
 		return fmt.Sprintf("%d halves that the broker will check again", o.Halves)
 	case o.Unsent > 0:
-		return fmt.Sprintf("%d committed messages not sent", o.Unsent)
+		return fmt.Sprintf("%d messages not delivered", o.Unsent)
 	case o.Unapplied > 0:
 		return fmt.Sprintf("%d delivered messages not applied", o.Unapplied)
+	case o.Unclosed > 0:
+		return fmt.Sprintf("%d orders to reach a final state", o.Unclosed)
 	case o.Unanswered > 0:
 		return fmt.Sprintf("%d requests that timed out", o.Unanswered)
 	default:
@@ -58,28 +71,52 @@ func (l *Ledger) Open(scanned map[string]int64) Open {
 			}
 		}
 	}
+	now := time.Now()
 	for _, op := range l.order {
-		for i := range op.messages {
-			switch m := &op.messages[i]; {
-			case !m.committed && op.timedOut:
-				open.Unanswered++
-			case m.committed && !m.delivered && m.halves == 0:
-				open.Unsent++
-			case m.committed && m.delivered && m.firstUnapplied() >= 0:
-				open.Unapplied++
-			}
+		for m := range op.all() {
+			l.survey(&open, m, now)
 		}
 	}
 	return open
 }
 
-func (m *message) firstUnapplied() int {
-	for consumer, applied := range m.applied {
-		if !applied {
+func (l *Ledger) survey(open *Open, m *message, now time.Time) {
+	spec := &l.Messages[m.spec]
+	owed := m.committed || (m.sent && spec.Kind != scenario.Plain)
+	switch {
+	case m.version == 0 && m.op.firstVersion(m.spec) != m: // its versions stand for it
+	case !owed && m.op.timedOut:
+		open.Unanswered++
+	case owed && !m.delivered && m.due.After(now):
+		if open.Timers++; m.due.After(open.LastDue) {
+			open.LastDue = m.due
+		}
+	case owed && !m.delivered && m.halves == 0:
+		open.Unsent++
+	case owed && m.delivered && l.firstUnapplied(m) != nil:
+		open.Unapplied++
+	case m.delivered && !m.due.IsZero() && m.op.state != "" &&
+		!slices.ContainsFunc(l.State.Final, func(final string) bool { return strings.EqualFold(final, m.op.state) }):
+		open.Unclosed++
+	}
+}
+
+// firstVersion returns the first version seen of a declared message or, if
+// there is none, that message.
+func (op *operation) firstVersion(spec int) *message {
+	if i := slices.IndexFunc(op.versions, func(m *message) bool { return m.spec == spec }); i >= 0 {
+		return op.versions[i]
+	}
+	return &op.messages[spec]
+}
+
+func (l *Ledger) firstUnapplied(m *message) *scenario.Consumer {
+	for i, applied := range m.applied {
+		if consumer := &l.Messages[m.spec].Consumers[i]; !applied && !consumer.Optional {
 			return consumer
 		}
 	}
-	return -1
+	return nil
 }
 
 // Settle declares that all evidence is in, unless there was progress after the
@@ -92,9 +129,9 @@ func (l *Ledger) Settle(survey Open) bool {
 	}
 	untapped := 0
 	for _, op := range l.order {
-		for i := range op.messages {
-			m := &op.messages[i]
-			if !m.committed {
+		for m := range op.all() {
+			// A timer is often set before the commit, and does no harm without one.
+			if spec := &l.Messages[m.spec]; spec.Commit != nil && spec.Kind != scenario.Delayed && m.version == 0 && !m.committed && !op.planned.IsZero() {
 				l.recordOn(m, history.Event{Kind: history.Local, Outcome: history.RolledBack})
 			}
 			if !m.tapped && (m.delivered || m.halves > 0) {

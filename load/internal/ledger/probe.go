@@ -17,6 +17,7 @@ import (
 type probe struct {
 	id              string
 	columns, topics []string
+	ungrouped       bool // an ordered message had no group key
 }
 
 func (p *probe) sawRows(changes []binlog.Change) {
@@ -69,33 +70,43 @@ type Shortfall struct {
 	Elsewhere bool
 }
 
-// Shortfall returns nil once the traced operation has taken every declared step.
-func (l *Ledger) Shortfall() *Shortfall {
+// Shortfall returns nil once the traced operation has taken every step of the
+// first declared messages.
+func (l *Ledger) Shortfall(declared int) *Shortfall {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i, spec := range l.specs {
-		switch m := &l.ops[l.probe.id].messages[i]; {
-		case !m.committed:
+	op := l.ops[l.probe.id]
+	for i, spec := range l.Messages[:declared] {
+		switch m := op.firstVersion(i); {
+		case spec.Commit != nil && !op.messages[i].committed:
 			return shortfall(noRow(spec.Commit), l.probe.columns)
 		case !m.tapped && m.delivered:
 			return &Shortfall{"its message reached topic `" + spec.Topic + "` without passing the tap: give the service {namesrv}, and a client that speaks the remoting protocol", true}
 		case !m.tapped:
 			return shortfall(fmt.Sprintf("no message on topic `%s` has this id where the target file looks for it", spec.Topic), l.probe.topics)
+		case spec.Kind == scenario.Ordered && m.version == 0:
+			return &Shortfall{fmt.Sprintf("its message on topic `%s` has no number above 0 as %s", spec.Topic, spec.Version), true}
+		case spec.GroupKey != nil && l.probe.ungrouped:
+			return &Shortfall{fmt.Sprintf("its message on topic `%s` has nothing as %s", spec.Topic, spec.GroupKey), true}
+		case spec.Kind == scenario.Delayed && m.sent: // it may be long until it is due
 		case !m.delivered:
 			return &Shortfall{Text: "its message was sent, but never appeared in topic `" + spec.Topic + "`"}
 		case (m.halves > 0) != (spec.Kind == scenario.Transactional):
 			return &Shortfall{fmt.Sprintf("its message on topic `%s` is not of the declared kind, %s", spec.Topic, spec.Kind), true}
-		case m.firstUnapplied() >= 0:
-			consumer := spec.Consumers[m.firstUnapplied()]
-			s := shortfall(fmt.Sprintf("for consumer group `%s`, %s", consumer.Group, noRow(consumer.Effect)), l.probe.columns)
+		case l.firstUnapplied(m) != nil:
+			consumer := l.firstUnapplied(m)
+			s := shortfall(fmt.Sprintf("for consumer group `%s`, %s", consumer.Group, noRow(&consumer.Effect)), l.probe.columns)
 			s.Elsewhere = false // the producer's rows are among them, and a consumer can take long to start
 			return s
 		}
 	}
+	if s := l.State; s != nil && op.state == "" {
+		return shortfall(fmt.Sprintf("no row with this id in `%s.%s` has a state in `%s`", s.Table, s.ID, s.Column), l.probe.columns)
+	}
 	return nil
 }
 
-func noRow(proof scenario.Row) string {
+func noRow(proof *scenario.Row) string {
 	text := fmt.Sprintf("no row with this id was inserted in `%s.%s`", proof.Table, proof.ID)
 	if proof.Update {
 		text = fmt.Sprintf("no row with this id in `%s.%s` was updated", proof.Table, proof.ID)

@@ -15,9 +15,9 @@ func (l *Ledger) Committed(at time.Time, changes []binlog.Change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.probe.sawRows(changes)
-	for i, spec := range l.specs {
-		for msg := range l.proven(spec.Commit, i, changes) {
-			if !msg.committed {
+	for i, spec := range l.Messages {
+		for _, p := range l.proven(spec.Commit, i, changes) {
+			if msg := p.message; !msg.committed {
 				msg.committed = true
 				l.counts.Committed++
 				l.progress++
@@ -25,9 +25,35 @@ func (l *Ledger) Committed(at time.Time, changes []binlog.Change) {
 			}
 		}
 		for c, consumer := range spec.Consumers {
-			for msg, rows := range l.proven(consumer.Effect, i, changes) {
-				l.applied(msg, c, rows, history.At(at))
+			for _, p := range l.proven(&consumer.Effect, i, changes) {
+				l.applied(p.message, c, p.rows, history.At(at))
 			}
+			for _, p := range l.proven(consumer.Skip, i, changes) {
+				msg := p.message
+				msg.applied[c] = true
+				l.progress++
+				l.record(history.Event{T: history.At(at), Kind: history.Skip, Topic: l.topics[i], Entity: msg.op.id, Version: msg.version, Consumer: consumer.Group})
+			}
+		}
+	}
+	if l.State != nil {
+		l.transitions(changes, history.At(at))
+	}
+}
+
+// transitions records the changes of orders' states. An insert is one from no state.
+func (l *Ledger) transitions(changes []binlog.Change, at history.Time) {
+	for _, change := range changes {
+		if !strings.EqualFold(l.State.Table, change.Table) {
+			continue
+		}
+		id, _ := change.After.Get(l.State.ID)
+		from, _ := change.Before.Get(l.State.Column)
+		to, _ := change.After.Get(l.State.Column)
+		if op := l.find(id); op != nil && to != "" && from != to {
+			op.state = to
+			l.progress++
+			l.record(history.Event{T: at, Kind: history.Transition, ID: op.id, From: from, To: to})
 		}
 	}
 }
@@ -36,7 +62,7 @@ func (l *Ledger) Committed(at time.Time, changes []binlog.Change) {
 // a debit and a credit; the first one, which the warm-up sends alone and without
 // faults, shows how many. A transaction with twice as many applied it twice.
 func (l *Ledger) applied(msg *message, consumer, rows int, at history.Time) {
-	group := l.specs[msg.spec].Consumers[consumer].Group
+	group := l.Messages[msg.spec].Consumers[consumer].Group
 	effect := l.topics[msg.spec] + " " + group
 	if l.rows[effect] == 0 {
 		l.rows[effect] = rows
@@ -48,29 +74,41 @@ func (l *Ledger) applied(msg *message, consumer, rows int, at history.Time) {
 	if !msg.applied[consumer] {
 		msg.applied[consumer] = true
 		l.counts.Applied++
-		l.consumed(msg, consumer)
+		if !l.Messages[msg.spec].Consumers[consumer].Optional {
+			l.consumed(msg, consumer)
+		}
 	}
 }
 
-// proven counts the changes that are the given proof, by message.
-func (l *Ledger) proven(proof scenario.Row, spec int, changes []binlog.Change) map[*message]int {
-	var rows map[*message]int
+// proofs counts the rows that one transaction wrote for one message.
+type proofs struct {
+	message *message
+	rows    int
+}
+
+// proven finds the changes that are the given proof, in the order they were made.
+func (l *Ledger) proven(proof *scenario.Row, spec int, changes []binlog.Change) (found []proofs) {
+	places := map[*message]int{}
 	for _, change := range changes {
-		if !isProof(proof, change) {
+		if proof == nil || !isProof(proof, change) {
 			continue
 		}
-		value, _ := change.After.Get(proof.ID)
-		if msg := l.find(value, spec); msg != nil {
-			if rows == nil {
-				rows = map[*message]int{}
-			}
-			rows[msg]++
+		id, _ := change.After.Get(proof.ID)
+		op := l.find(id)
+		if op == nil {
+			continue
 		}
+		version, _ := change.After.Get(proof.Version)
+		msg := op.message(spec, version)
+		if _, seen := places[msg]; !seen {
+			places[msg], found = len(found), append(found, proofs{message: msg})
+		}
+		found[places[msg]].rows++
 	}
-	return rows
+	return found
 }
 
-func isProof(proof scenario.Row, change binlog.Change) bool {
+func isProof(proof *scenario.Row, change binlog.Change) bool {
 	if !strings.EqualFold(proof.Table, change.Table) || !matches(proof.Where, change.After) {
 		return false
 	}
@@ -78,7 +116,9 @@ func isProof(proof scenario.Row, change binlog.Change) bool {
 		return change.Op == binlog.Insert
 	}
 	// A later update of a row that already had these values is not the proof again.
-	return change.Op == binlog.Update && (len(proof.Where) == 0 || !matches(proof.Where, change.Before))
+	before, _ := change.Before.Get(proof.Version)
+	after, _ := change.After.Get(proof.Version)
+	return change.Op == binlog.Update && (before != after || !matches(proof.Where, change.Before) || (len(proof.Where) == 0 && proof.Version == ""))
 }
 
 func matches(where map[string]string, row binlog.Row) bool {

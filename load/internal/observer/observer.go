@@ -39,7 +39,7 @@ type Observer struct {
 type retryQueue struct{ broker, topic string }
 
 // Start creates the declared topics on every broker, and begins to follow them.
-func Start(ctx context.Context, nameServer string, specs []scenario.Message, l *ledger.Ledger) (*Observer, error) {
+func Start(ctx context.Context, nameServer string, l *ledger.Ledger) (*Observer, error) {
 	names := remoting.NewClient(nameServer)
 	defer names.Close()
 	addrs, err := names.Brokers(ctx)
@@ -52,7 +52,7 @@ func Start(ctx context.Context, nameServer string, specs []scenario.Message, l *
 
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))
 	o := &Observer{
-		ledger: l, specs: specs, stop: stop,
+		ledger: l, specs: l.Messages, stop: stop,
 		brokers: map[string]*remoting.Client{}, retries: map[retryQueue]int64{}, registered: map[string]bool{},
 		everDiscarded: map[*ledger.Half]bool{},
 	}
