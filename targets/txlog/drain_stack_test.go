@@ -39,8 +39,9 @@ func BenchmarkStackDrain(b *testing.B) {
 		b.Fatal("CHECKBACK_HALVES must be from 1 to 2000000")
 	}
 	drain(b, "txlog", min(halves, 20_000)) // a cold broker is slow, and makes duplicates by itself
-	// The second may leave a storm behind, so it goes last.
-	for _, kind := range []string{"txlog", "select-per-check"} {
+	// The first two use the driver's defaults. The third saves a round trip a
+	// query, with interpolateParams.
+	for _, kind := range []string{"txlog", "select-per-check", "tuned-select"} {
 		b.Run(kind, func(b *testing.B) {
 			var d drained
 			for b.Loop() {
@@ -49,6 +50,8 @@ func BenchmarkStackDrain(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(halves)/d.took.Seconds(), "halves/s")
 			b.ReportMetric(float64(d.duplicates), "duplicates")
+			b.ReportMetric(d.lasted.Seconds(), "s-to-last-copy")
+			b.ReportMetric(float64(d.checks)/float64(halves), "checks/half")
 			if d.peakKB > 0 {
 				b.ReportMetric(float64(d.peakKB)*1024/1e6, "peak-MB")
 			}
@@ -57,9 +60,9 @@ func BenchmarkStackDrain(b *testing.B) {
 }
 
 type drained struct {
-	took       time.Duration
-	duplicates int64
-	peakKB     int
+	took, lasted       time.Duration // until the last new message, and the last of any
+	duplicates, checks int64
+	peakKB             int
 }
 
 func drain(b *testing.B, kind string, halves int) drained {
@@ -71,6 +74,8 @@ func drain(b *testing.B, kind string, halves int) drained {
 	}
 	checkAfter("3600000")
 	loadHalves(b, c, dsn, halves)
+	half := remoting.Queue{Topic: remoting.HalfTopic}
+	loaded := must(c.broker.MaxOffset(ctx, half)) // each check-back appends a copy
 	stop := startDrainer(b, kind, c, dsn)
 	checkAfter("3000")
 
@@ -85,12 +90,25 @@ func drain(b *testing.B, kind string, halves int) drained {
 		b.Fatalf("%s delivered %d of %d in %v", kind, len(seen.keys), halves, limit)
 	}
 	// Duplicates come until the broker has passed every half. A storm is cut short.
-	half := remoting.Queue{Topic: remoting.HalfTopic}
-	must(pause.Until(ctx, 200*time.Millisecond, 20*time.Second, func() bool {
+	passed := func() bool {
 		return must(c.broker.ConsumerOffset(ctx, remoting.ScanGroup, half)) >= must(c.broker.MaxOffset(ctx, half))
-	}))
-	peakKB := stop()
-	return drained{time.Duration(max(1, seen.newest-seen.first)) * time.Millisecond, count() - int64(halves), peakKB}
+	}
+	settled := must(pause.Until(ctx, 200*time.Millisecond, 20*time.Second, passed))
+	last, _, err := c.broker.Pull(ctx, c.queue, count()-1, time.Second)
+	result := drained{
+		lasted:     time.Duration(must(last, err)[0].StoredAt-seen.first) * time.Millisecond,
+		took:       time.Duration(max(1, seen.newest-seen.first)) * time.Millisecond,
+		duplicates: count() - int64(halves),
+		checks:     must(c.broker.MaxOffset(ctx, half)) - loaded,
+		peakKB:     stop(),
+	}
+	if !settled { // the next listener must find the broker idle
+		defer startDrainer(b, "txlog", c, dsn)()
+		if !must(pause.Until(ctx, 200*time.Millisecond, limit, passed)) {
+			b.Fatalf("the storm that %s left did not end in %v", kind, limit)
+		}
+	}
+	return result
 }
 
 // loadHalves commits n records, and leaves a half for each.
@@ -142,7 +160,7 @@ func startDrainer(b *testing.B, kind string, c *channel, dsn string) (stop func(
 func serveDrainer(kind, nameServer, group, dsn string) {
 	ctx := context.Background()
 	c := must(mysql.ParseDSN(dsn))
-	c.InterpolateParams = true
+	c.InterpolateParams = kind == "tuned-select"
 	db := sql.OpenDB(must(mysql.NewConnector(c)))
 	if kind == "txlog" {
 		listener := &Listener{Store: must(Open(ctx, db, "tx_log"))}

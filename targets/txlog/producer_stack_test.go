@@ -57,10 +57,10 @@ func eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-func (c *channel) start(t *testing.T, listener primitive.TransactionListener) *Producer {
-	p := must(StartProducer(c.Config, listener))
-	t.Cleanup(func() { _ = p.Close() })
-	return p
+// start leaves its producer running: the client's Shutdown has a data race with
+// any answer to a check-back.
+func (c *channel) start(listener primitive.TransactionListener) *Producer {
+	return must(StartProducer(c.Config, listener))
 }
 
 func (c *channel) registered() bool {
@@ -114,7 +114,7 @@ func TestStackAnIdleProducerSettlesHalves(t *testing.T) {
 		}
 	}
 	listener := &Listener{Store: l}
-	p := c.start(t, listener)
+	p := c.start(listener)
 	if !c.registered() {
 		t.Error("the producer is not registered when StartProducer returns")
 	}
@@ -146,7 +146,7 @@ func TestStackEachExtraStartAddsAChecker(t *testing.T) {
 		panicked atomic.Bool
 	)
 	defer close(release)
-	c.start(t, checker(func(*primitive.MessageExt) primitive.LocalTransactionState {
+	c.start(checker(func(*primitive.MessageExt) primitive.LocalTransactionState {
 		if !panicked.Swap(true) {
 			panic("the first check-back meets a bug")
 		}
@@ -176,7 +176,7 @@ func TestStackProducerRegistersAgainAfterACut(t *testing.T) {
 	tap := must(mqtap.Listen(c.NameServers[0], bystander{t}))
 	t.Cleanup(tap.Close)
 	c.NameServers = []string{tap.Addr()}
-	p := c.start(t, &Listener{})
+	p := c.start(&Listener{})
 	time.Sleep(1500 * time.Millisecond) // past the client's own first heartbeat
 	tap.Refuse(true)
 	eventually(t, "the broker forgets the producer", func() bool { return !c.registered() })
@@ -198,7 +198,7 @@ func TestStackProducerNeedsItsTopics(t *testing.T) {
 
 func TestStackProducerRegistersAgainAfterABrokerRestart(t *testing.T) {
 	c, mq := newChannel(t), rocketMQ(t)
-	c.start(t, &Listener{})
+	c.start(&Listener{})
 	if err := errors.Join(mq.KillBroker(t.Context()), mq.StartBroker(t.Context())); err != nil {
 		t.Fatal(err)
 	}
