@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,6 @@ import (
 	"github.com/checkback/checkback/load/internal/ledger"
 	"github.com/checkback/checkback/load/internal/observer"
 	"github.com/checkback/checkback/load/scenario"
-	"github.com/checkback/checkback/oracles/history"
 )
 
 // Run is one run of a scenario.
@@ -117,7 +115,7 @@ func (r *Run) Close() {
 func (r *Run) load(ctx context.Context) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	start := time.Now()
+	start, recordHost := time.Now(), r.watchHost()
 	var outages sync.WaitGroup
 	for _, lane := range lanes(r.Scenario.Outages) {
 		outages.Go(func() {
@@ -129,7 +127,7 @@ func (r *Run) load(ctx context.Context) error {
 	if burst := r.Scenario.Burst; burst.Timers > 0 {
 		outages.Go(func() {
 			if err := r.observer.Burst(ctx, burst.Timers, start.Add(burst.At)); err != nil && ctx.Err() == nil {
-				r.ledger.Doubt(err.Error())
+				r.ledger.FellShort(err.Error())
 			}
 		})
 	}
@@ -143,8 +141,9 @@ func (r *Run) load(ctx context.Context) error {
 		},
 	})
 	if behind := stats.Behind(); behind != "" {
-		r.ledger.Doubt(behind)
+		r.ledger.FellShort(behind)
 	}
+	recordHost()
 	r.enter("heal")
 	outages.Wait()
 	return context.Cause(ctx)
@@ -164,43 +163,4 @@ func (r *Run) operation(i int, id string, plan faults.Plan) driver.Operation {
 		op.Aim = func() (time.Time, bool) { return r.injector.Aim(id) }
 	}
 	return op
-}
-
-func (r *Run) header(clockError time.Duration) history.Event {
-	broker := r.Scenario.Broker
-	asked := r.schedule.Faults().Names()
-	for _, outage := range r.Scenario.Outages {
-		if !slices.Contains(asked, string(outage.Name)) {
-			asked = append(asked, string(outage.Name))
-		}
-	}
-	state := cmp.Or(r.Target.State, &scenario.State{})
-	return history.Event{Kind: history.Run, Header: &history.Header{
-		Format:               history.Format,
-		TopicConsumers:       r.ledger.TopicConsumers(),
-		ClockErrorMS:         float64(clockError.Microseconds()) / 1000,
-		TransactionTimeoutMS: broker.TransactionTimeout.Milliseconds(),
-		CheckIntervalMS:      broker.CheckInterval.Milliseconds(),
-		CheckMax:             broker.CheckMax,
-		Transitions:          state.Allow,
-		FinalStates:          state.Final,
-		ClosedState:          state.Closed,
-		Faults:               asked,
-		Scenario:             r.Scenario.Name,
-		Target:               r.Target.Name,
-		Seed:                 r.Seed,
-		Rate:                 r.Scenario.Rate,
-		DurationMS:           r.schedule.Duration().Milliseconds(),
-		Command:              r.Command,
-		Versions:             r.stack.Versions,
-	}}
-}
-
-func (r *Run) recordInapplicable() {
-	reasons := r.schedule.Inapplicable()
-	for fault := range faults.All.Each() {
-		if reason := reasons[fault]; reason != "" {
-			r.ledger.Record(history.Event{Kind: history.Untested, Name: fault.String(), Reason: reason})
-		}
-	}
 }

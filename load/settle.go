@@ -128,7 +128,7 @@ func (r *Run) account() {
 	r.accounted.Do(func() {
 		r.injector.Account()
 		if n := r.sqlTap.Opaque(); n > 0 {
-			r.ledger.Doubt(fmt.Sprintf("the MySQL tap could not read %d connections; let the service connect without TLS or compression", n))
+			r.ledger.FellShort(fmt.Sprintf("the MySQL tap could not read %d connections; let the service connect without TLS or compression", n))
 		}
 	})
 }

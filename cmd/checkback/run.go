@@ -61,6 +61,7 @@ SCENARIO is a built-in name (default release) or a TOML file; "checkback list" s
 	flags.StringVar(&f.overrides.Plan, "plan", "", "run only these `faults`, such as hold-commit+drop-end, and no outage")
 	flags.BoolVar(&f.overrides.KeepOutages, "keep-outages", false, "with --plan, keep the scenario's outages")
 	flags.StringVar(&f.overrides.Timers, "timers", "", "the broker's timers: fast or production (default: the scenario's)")
+	flags.StringArrayVar(&f.overrides.Thresholds, "threshold", nil, "a `limit` that the run must keep, such as 'checkback_latency.p99<=200ms'; repeat for more")
 	flags.StringVar(&f.rocketMQ, "rocketmq", containers.DefaultRocketMQVersion, "the broker's `version`")
 	flags.StringVar(&f.out, "out", "", "an empty or new `folder` for the results (default: a new one in results/runs)")
 	flags.BoolVar(&f.keep, "keep", false, "afterwards keep the stack and the service up, to look at, until Ctrl-C")
@@ -94,6 +95,10 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
 		case "target", "seed", "out", "keep":
+		case "threshold":
+			for _, limit := range f.overrides.Thresholds {
+				words = append(words, "--threshold="+limit)
+			}
 		default:
 			words = append(words, "--"+flag.Name+"="+flag.Value.String())
 		}

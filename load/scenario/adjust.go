@@ -19,6 +19,8 @@ type Overrides struct {
 	KeepOutages bool
 	// Timers is "fast" or "production".
 	Timers string
+	// Thresholds are added to the scenario's.
+	Thresholds []string
 }
 
 // A plan that runs alone gets this share, or this many operations if that is more.
@@ -39,6 +41,7 @@ func (sc *Scenario) Adjust(o Overrides) error {
 
 func (sc *Scenario) adjust(o Overrides) error {
 	before := sc.Duration
+	sc.Thresholds = slices.Concat(sc.Thresholds, o.Thresholds)
 	if o.Rate != 0 {
 		sc.Rate = o.Rate
 	}

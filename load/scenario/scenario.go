@@ -26,6 +26,8 @@ type Scenario struct {
 	// HotShare of the operations all name one message group as {group}.
 	HotShare float64
 	Burst    Burst
+	// Thresholds are limits that a run must keep, as the history's header spells them.
+	Thresholds []string
 }
 
 // Burst is timer messages of the harness's own that all fall due at one instant,

@@ -134,6 +134,9 @@ type Header struct {
 	// Each needs a Hit, Fault or Untested event, or the run is inconclusive.
 	Faults []string `json:"faults,omitempty"`
 
+	// Thresholds are limits that the run must keep, such as "checkback_latency.p99 <= 200ms".
+	Thresholds []string `json:"thresholds,omitempty"`
+
 	// What was run.
 	Scenario   string            `json:"scenario,omitempty"`
 	Target     string            `json:"target,omitempty"`
@@ -142,4 +145,9 @@ type Header struct {
 	DurationMS int64             `json:"duration_ms,omitempty"`
 	Command    string            `json:"command,omitempty"` // repeats the run, quoted for a shell
 	Versions   map[string]string `json:"versions,omitempty"`
+	// ServiceSHA256 is the hash of the files that the services' commands name.
+	ServiceSHA256 string `json:"service_sha256,omitempty"`
+	// A real run reports the host in a second header, once the load has ended.
+	HostCPUs        int     `json:"host_cpus,omitempty"`
+	HostBusyPercent float64 `json:"host_busy_percent,omitempty"` // of all CPUs, during the load
 }

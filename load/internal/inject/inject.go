@@ -154,6 +154,6 @@ func (in *Injector) Account() {
 		}
 	}
 	for fault := range (in.fired &^ in.chanced & (faults.Holds | faults.DelayEnd)).Each() {
-		in.Ledger.Doubt(fmt.Sprintf("no check-back came while %s was holding", fault))
+		in.Ledger.FellShort(fmt.Sprintf("no check-back came while %s was holding", fault))
 	}
 }

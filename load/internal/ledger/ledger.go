@@ -150,6 +150,12 @@ func (l *Ledger) Doubt(reason string) {
 	l.Record(history.Event{Kind: history.Doubt, Reason: reason})
 }
 
+// FellShort records that the run was not the test that was asked for. It cannot
+// pass, but its evidence is whole, so it can still show a message to be lost.
+func (l *Ledger) FellShort(reason string) {
+	l.Record(history.Event{Kind: history.Doubt, Name: history.OnlyLoad, Reason: reason})
+}
+
 func (l *Ledger) record(e history.Event) {
 	if l.sealed {
 		return
