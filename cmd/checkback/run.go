@@ -85,7 +85,7 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	if err = c.Scenario.Adjust(f.overrides); err != nil {
 		return c, err
 	}
-	if c.Target, err = loadTarget(f.target); err != nil {
+	if c.Target, err = loadTargetFor(f.target, c.Scenario.Needs); err != nil {
 		return c, err
 	}
 	if c.Checkback, err = os.Executable(); err != nil {

@@ -26,3 +26,8 @@ func loadTarget(nameOrPath string) (*scenario.Target, error) {
 	}
 	return scenario.LoadTarget(nameOrPath)
 }
+
+// loadTargetFor is loadTarget for a scenario that needs a kind of message.
+func loadTargetFor(nameOrPath string, _ scenario.Kind) (*scenario.Target, error) {
+	return loadTarget(nameOrPath)
+}
