@@ -61,6 +61,7 @@ Exit status: 0 pass, 1 fail, 2 inconclusive, 3 a usage, input or set-up error.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), verifyCommand(), explainCommand(), listCommand(), reconcileCommand(), serveCommand())
+	root.AddCommand(setupCommands()...)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

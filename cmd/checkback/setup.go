@@ -1,0 +1,6 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// setupCommands are those that prepare for a run.
+func setupCommands() []*cobra.Command { return nil }
