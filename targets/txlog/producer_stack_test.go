@@ -166,7 +166,8 @@ func TestStackEachExtraStartAddsAChecker(t *testing.T) {
 type bystander struct{ t *testing.T }
 
 func (bystander) Sending(string, *remoting.Message) func(int64) bool { return nil }
-func (bystander) Check(string, *remoting.Message) bool               { return true }
+func (bystander) Check(string, *remoting.Message) mqtap.Action       { return mqtap.Action{} }
+func (bystander) Pulling(string, string) func(*remoting.Message)     { return nil }
 func (bystander) End(string, mqtap.End) mqtap.Action                 { return mqtap.Action{} }
 func (b bystander) Blind(err error)                                  { b.t.Error(err) }
 
