@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -21,6 +22,8 @@ type config struct {
 	database, user, password string
 	// prefix goes before each topic and group, so that services can share a broker.
 	prefix string
+	// checkDelay is a wait before each answer to a check-back: a regression on demand.
+	checkDelay time.Duration
 }
 
 func readConfig(getenv func(string) string) (config, error) {
@@ -51,6 +54,12 @@ func readConfig(getenv func(string) string) (config, error) {
 	}
 	if _, err := netip.ParseAddrPort(c.nameServer); err != nil {
 		return config{}, fmt.Errorf("ORDERS_NAMESRV is %q, not IP:port", c.nameServer)
+	}
+	if text := getenv("ORDERS_CHECK_DELAY"); text != "" {
+		var err error
+		if c.checkDelay, err = time.ParseDuration(text); err != nil || c.checkDelay < 0 {
+			return config{}, fmt.Errorf("ORDERS_CHECK_DELAY is %q, not a duration such as 50ms", text)
+		}
 	}
 	if c.replica == "" {
 		c.replica = c.mysql

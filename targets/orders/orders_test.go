@@ -54,7 +54,7 @@ func TestAnUnknownModeIsRefused(t *testing.T) {
 }
 
 func TestABadEnvironmentNamesItsVariable(t *testing.T) {
-	for name, bad := range map[string]string{"ORDERS_PORT": "65536", "ORDERS_NAMESRV": "localhost:9876", "ORDERS_MYSQL": ""} {
+	for name, bad := range map[string]string{"ORDERS_PORT": "65536", "ORDERS_NAMESRV": "localhost:9876", "ORDERS_MYSQL": "", "ORDERS_CHECK_DELAY": "50"} {
 		env := map[string]string{"ORDERS_PORT": "1", "ORDERS_NAMESRV": "127.0.0.1:1", "ORDERS_MYSQL": "m", "ORDERS_DATABASE": "d", "ORDERS_USER": "u"}
 		env[name] = bad
 		if _, err := readConfig(func(name string) string { return env[name] }); err == nil || !strings.Contains(err.Error(), name) {

@@ -36,6 +36,9 @@ func (s *service) startTransactional(ctx context.Context) (placeOrder, error) {
 	if s.design.deletes {
 		place = shop.placeAndDelete
 	}
+	if s.checkDelay > 0 {
+		answers = answersLate{answers, s.checkDelay}
+	}
 	shop.producer = sync.OnceValues(func() (*txlog.Producer, error) { return s.startProducer(ctx, answers) })
 	if !s.design.lazy { // The mistake of idle-producer: no order, so no producer to check back with.
 		_, err = shop.producer()
@@ -120,6 +123,17 @@ type saysCommit struct{ *txlog.Listener }
 
 func (saysCommit) ExecuteLocalTransaction(*primitive.Message) primitive.LocalTransactionState {
 	return primitive.CommitMessageState
+}
+
+// answersLate waits before each answer to a check-back.
+type answersLate struct {
+	primitive.TransactionListener
+	delay time.Duration
+}
+
+func (l answersLate) CheckLocalTransaction(half *primitive.MessageExt) primitive.LocalTransactionState {
+	time.Sleep(l.delay)
+	return l.TransactionListener.CheckLocalTransaction(half)
 }
 
 // placeAndDelete archives each order at once. That is harmless, unless
