@@ -15,7 +15,7 @@ import (
 // transactions is a passing history as a real run records it. One transaction
 // in ten needs a check-back.
 func transactions(n int) []history.Event {
-	events := []history.Event{{Kind: history.Run, Header: &history.Header{Consumers: []string{"points"}}}}
+	events := append(make([]history.Event, 0, 8*n), history.Event{Kind: history.Run, Header: &history.Header{Consumers: []string{"points"}}})
 	const start = 1_800_000_000_000_000
 	for i := range n {
 		now, id, half := history.Time(start+i*1001), fmt.Sprintf("order-%010d", i), fmt.Sprintf("%032X", i)

@@ -26,6 +26,7 @@ var breaking = []struct {
 	{Lost, "acknowledged", "1 send a group=g version=1; 2 skip group=g version=1" + settled},
 	{Lost, "had committed", "1 half a; 2 local a committed; 3 answer a rollback; 4 doubt" + settled},
 	{Lost, "no message reached", "1 local a committed; 2 doubt name=load" + settled},
+	{Lost, "no message reached", "1 local a topic=x version=1 committed; 2 deliver a topic=x version=1; 3 local a topic=x version=2 committed" + settled},
 	{Phantom, "told the broker to commit", "1 half a; 2 local a rolled_back; 3 end a commit; 4 deliver a"},
 	{Phantom, "plain message", "1 send a; 2 deliver a; 900 local a rolled_back"},
 	{Phantom, "delivered although", "1 local a rolled_back; 2 apply a"},

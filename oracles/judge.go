@@ -102,6 +102,9 @@ func (j *Judge) addFact(e *history.Event) {
 		f.who = j.words.number(e.Name)
 	case history.Local:
 		f.flags = flagIf(e.Outcome == history.Committed, saysCommit) | flagIf(e.Outcome == history.RolledBack, saysRollback)
+		if e.Version != 0 && e.Topic != "" { // with no topic it is about the row, not a message
+			j.attach(&f, detail{version: e.Version})
+		}
 	case history.Send, history.Deliver, history.Apply, history.Transition:
 		j.describe(&f, e)
 	default:

@@ -168,15 +168,13 @@ func (t *trial) measureReplies(facts []fact) {
 func (t *trial) judgeMessages(facts []fact) {
 	s := &t.scratch
 	topics, sure := s.byTopic.split(facts, func(f *fact) uint64 { return uint64(f.topic) })
-	t.op.unsure = !sure
+	// Whether anything is unsure must be known before any message is judged.
+	for i := 1; i < len(topics) && sure; i++ {
+		_, sure = s.byVersion.split(topics[i].facts, t.versionOf)
+	}
 	for _, topic := range topics {
-		versions, sure := s.byVersion.split(topic.facts, func(f *fact) uint64 {
-			if !f.is(hasDetail) {
-				return 0
-			}
-			return t.details.at(f.more).version
-		})
-		t.op.unsure = t.op.unsure || !sure
+		versions, placed := s.byVersion.split(topic.facts, t.versionOf)
+		t.op.unsure = t.op.unsure || !sure || !placed
 		for _, version := range versions {
 			t.judgeMessage(name(topic.key), version.facts)
 		}
@@ -184,6 +182,13 @@ func (t *trial) judgeMessages(facts []fact) {
 	if t.op.unsure {
 		t.cannotTell(whichMessage)
 	}
+}
+
+func (t *trial) versionOf(f *fact) uint64 {
+	if !f.is(hasDetail) {
+		return 0
+	}
+	return t.details.at(f.more).version
 }
 
 func one(b bool) int {

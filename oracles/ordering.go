@@ -93,7 +93,7 @@ func (t *trial) placeInOrder(m *message, facts []fact) {
 		if f.kind == history.Send && o.sent.t == never {
 			o.sent = t.stamp(f)
 		}
-		if !f.is(hasDetail) || f.aboutHalf() {
+		if !f.is(hasDetail) || f.aboutHalf() || f.kind == history.Local {
 			continue
 		}
 		d := t.details.at(f.more)

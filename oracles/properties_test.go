@@ -33,7 +33,7 @@ var anyEvent = rapid.Custom(func(t *rapid.T) history.Event {
 	case history.End, history.Answer:
 		e.Half, e.N, e.Decision, e.Dropped = text("", "1", "2"), upTo(2), history.Decision(upTo(2)), upTo(3) == 3
 	case history.Local:
-		e.Outcome = history.Outcome(1 + upTo(1))
+		e.Outcome, e.Version = history.Outcome(1+upTo(1)), uint64(upTo(2))
 	case history.Send, history.Deliver, history.Apply:
 		e.Consumer, e.Producer, e.Digest = text("", "c", "d"), text("", "p", "q"), text("", "1", "2")
 		e.Group, e.Entity, e.Version = text("", "g", "h"), text("", "e"), uint64(upTo(3))

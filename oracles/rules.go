@@ -42,10 +42,11 @@ func (j *Judge) rules(h *history.Header) rules {
 
 func (j *Judge) nameAll(texts []string) []name {
 	var names []name
-	for _, text := range union(nil, texts) {
+	for _, text := range texts {
 		names = append(names, j.name(text))
 	}
-	return names
+	slices.SortFunc(names, j.compareNames)
+	return slices.Compact(names)
 }
 
 // consumersOf lists those that must apply every message of the topic.

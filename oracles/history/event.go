@@ -33,7 +33,7 @@ const (
 	Answer                     // ID, Half, Decision, Dropped, Delay, Copy, N
 	Check                      // ID, Half, N, Dropped
 	Discard                    // ID, Half
-	Local                      // ID, Outcome
+	Local                      // ID, Outcome; Version, if the topic has several for the ID
 	Send                       // ID, Group, Entity, Version, Digest, Producer, Due
 	Deliver                    // ID, Consumer, Group, Entity, Version, Digest
 	Apply                      // ID, Consumer, Group, Entity, Version
