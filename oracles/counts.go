@@ -99,6 +99,9 @@ func (t *trial) countMessage(m *message) {
 
 func (t *trial) countOperation() {
 	op, s := &t.op, &t.tally
+	if op.burst {
+		return
+	}
 	t.report.Counts.add(&op.fate)
 	if op.warmup {
 		t.report.Counts.Warmup++

@@ -19,6 +19,7 @@ const (
 	sendLatency
 	visibility
 	timerLateness
+	timerEffect
 	gapWait
 )
 

@@ -100,6 +100,7 @@ func (t *trial) readMessage(m *message, facts []fact) {
 		m.due = never
 	}
 	t.op.due = min(t.op.due, m.due)
+	t.op.burst = m.due != never && !t.op.invoked && string(t.names.bytes(uint32(m.topic))) == history.BurstTopic
 	t.op.timerFired = t.op.timerFired || m.due != never && m.arrived != never
 }
 
@@ -239,10 +240,18 @@ func (t *trial) measureMessage(m *message) {
 	case m.committed != never:
 		t.measure(visibility, m.committed, m.delivered)
 	}
+	for _, r := range m.receivers {
+		if m.due != never && r.applies > 0 {
+			t.op.timerEffect = min(t.op.timerEffect, r.applied.t)
+		}
+	}
 	if !m.position.ordered() {
 		return
 	}
 	for _, r := range m.receivers {
+		if r.applies > 0 && m.delivered != never && len(t.outages) > 0 {
+			t.waits = append(t.waits, Span{m.delivered, r.applied.t})
+		}
 		reached := r.delivered
 		if reached == never {
 			reached = m.delivered

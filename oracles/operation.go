@@ -20,6 +20,9 @@ type operation struct {
 	fate       fate
 	due        history.Time // of its earliest timer
 	timerFired bool
+	// timerEffect is when the order was closed, or else when its timer was applied.
+	timerEffect history.Time
+	burst       bool // it is one of the harness's own timers
 	// unsure is set if some event could not be given to one message.
 	unsure bool
 
@@ -88,7 +91,7 @@ func (t *trial) gather(id uint32) []fact {
 func (t *trial) judgeOperation(id uint32) {
 	op, s := &t.op, &t.scratch
 	*op = operation{
-		id: id, from: never, until: -never, fate: fate{at: never}, due: never,
+		id: id, from: never, until: -never, fate: fate{at: never}, due: never, timerEffect: never,
 		hits: op.hits[:0], broken: op.broken[:0], reasons: op.reasons[:0],
 	}
 	firstOrdered := len(t.orderings.messages)
@@ -98,6 +101,9 @@ func (t *trial) judgeOperation(id uint32) {
 		t.judgeMessages(s.messages)
 	}
 	t.judgeTransitions(s.transitions)
+	if op.due != never && op.timerEffect != never {
+		t.measure(timerEffect, op.due, op.timerEffect)
+	}
 	if op.invoked && op.fate.outcome() == 0 && !t.settled {
 		t.cannotTell(stillOpen)
 	}

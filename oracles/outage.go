@@ -85,7 +85,7 @@ func (t *trial) reportOutages() {
 	r := t.report
 	for _, o := range t.outages {
 		for _, s := range o.spans {
-			out := Outage{Name: o.name, StartMS: millis(s.From - r.Start), EndMS: millis(s.To - r.Start)}
+			out := Outage{Name: o.name, StartMS: millis(s.From - r.Start), EndMS: millis(s.To - r.Start), StallMS: millis(t.stall(s))}
 			var done history.Time
 			if out.Backlog, done = r.backlog.drain(s.To); done != never {
 				out.Drained, out.DrainMS = true, millis(done-s.To)
@@ -94,6 +94,23 @@ func (t *trial) reportOutages() {
 		}
 	}
 	slices.SortStableFunc(r.Outages, func(a, b Outage) int { return cmp.Compare(a.StartMS, b.StartMS) })
+}
+
+// stall is the longest wait of an ordered message that was not over when an
+// outage began. Waiting after the next outage has begun is put down to that one.
+func (t *trial) stall(s Span) (longest history.Time) {
+	next := never
+	for _, o := range t.outages {
+		if i := sort.Search(len(o.spans), func(k int) bool { return o.spans[k].From > s.To }); i < len(o.spans) {
+			next = min(next, o.spans[i].From)
+		}
+	}
+	for _, w := range t.waits {
+		if w.To >= s.From {
+			longest = max(longest, min(w.To, next)-w.From)
+		}
+	}
+	return longest
 }
 
 func (t *trial) findNoProducer(events []*history.Event) {

@@ -15,6 +15,9 @@ const (
 	findingsPerInvariant = 100
 )
 
+// burstPlan keeps the harness's own timers apart in the result by plan.
+const burstPlan = "timer-burst"
+
 // plans builds the result by plan.
 type plans struct {
 	rows  []planRow
@@ -58,6 +61,9 @@ func (t *trial) attribute() uint32 {
 			put(&p.hits, fault, p.hits[fault]+1)
 			met.plan = t.join(met.plan, fault)
 		}
+	}
+	if op.burst {
+		met.plan = t.word(burstPlan)
 	}
 	if met != given && given.plan != 0 {
 		unfired := p.row(given)
@@ -154,7 +160,7 @@ func (t *trial) reportPlans() {
 		row := &rows[i]
 		row.Plan, row.Outages = cmp.Or(t.words.text(uint32(row.plan)), "none"), t.outages.names(row.outages)
 		for _, outage := range row.Outages {
-			r.Hits[outage] += row.Fired
+			r.Hits[outage] += row.Fired * one(row.Plan != burstPlan)
 		}
 		row.findCause()
 	}

@@ -70,7 +70,7 @@ func mergeHeaders(headers []history.Header) history.Header {
 		return bytes.Compare(x, y)
 	})
 	all := headers[0]
-	all.TopicConsumers = maps.Clone(all.TopicConsumers)
+	all.TopicConsumers, all.Versions = maps.Clone(all.TopicConsumers), maps.Clone(all.Versions)
 	for _, h := range headers[1:] {
 		all.Consumers = union(all.Consumers, h.Consumers)
 		all.Faults = union(all.Faults, h.Faults)
@@ -86,6 +86,19 @@ func mergeHeaders(headers []history.Header) history.Header {
 		all.DurationMS = max(all.DurationMS, h.DurationMS)
 		all.Scenario = cmp.Or(all.Scenario, h.Scenario)
 		all.Target = cmp.Or(all.Target, h.Target)
+		all.Thresholds = union(all.Thresholds, h.Thresholds)
+		all.Tables = union(all.Tables, h.Tables)
+		all.Format = max(all.Format, h.Format)
+		all.ClosedState = cmp.Or(all.ClosedState, h.ClosedState)
+		all.Seed = cmp.Or(all.Seed, h.Seed)
+		all.Rate = cmp.Or(all.Rate, h.Rate)
+		all.Command = cmp.Or(all.Command, h.Command)
+		all.ServiceSHA256 = cmp.Or(all.ServiceSHA256, h.ServiceSHA256)
+		all.HostCPUs = max(all.HostCPUs, h.HostCPUs)
+		all.HostBusyPercent = max(all.HostBusyPercent, h.HostBusyPercent)
+		for of, version := range h.Versions {
+			put(&all.Versions, of, cmp.Or(all.Versions[of], version))
+		}
 	}
 	return all
 }

@@ -36,6 +36,9 @@ type Summary struct {
 	// NotTested gives the reason for each fault that cannot apply to the target.
 	NotTested map[string]string `json:"not_tested,omitempty"`
 	Outages   []Outage          `json:"outages,omitempty"`
+	// Races counts the orders whose payment was made to race their timer, by the
+	// state that they first moved to.
+	Races map[string]int `json:"races,omitempty"`
 
 	// Findings holds a few examples for each invariant and plan, simplest
 	// plan first. Violations and Plans have the exact counts.
@@ -73,7 +76,7 @@ type Totals struct {
 
 // Counts says how much happened. An operation is all that carries one id.
 type Counts struct {
-	Totals // of operations, those of the warm-up included
+	Totals // of operations, those of the warm-up included, the harness's own timers not
 	// Applied counts, for each consumer, the messages that it applied.
 	Applied map[string]int `json:"applied"`
 	// Topics has the totals of messages, if the history names topics.
@@ -152,6 +155,9 @@ type Outage struct {
 	Backlog int     `json:"backlog"`
 	Drained bool    `json:"drained"`
 	DrainMS float64 `json:"drain_ms"`
+	// StallMS is the longest time from an ordered message's first delivery to its
+	// apply, from this outage's start until the next one's.
+	StallMS float64 `json:"stall_ms,omitempty"`
 }
 
 // Finding is one message, or order, that broke an invariant.

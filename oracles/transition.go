@@ -1,8 +1,10 @@
 package oracles
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/checkback/checkback/internal/faults"
 	"github.com/checkback/checkback/oracles/history"
 )
 
@@ -32,7 +34,7 @@ func (t *trial) buildMachine() {
 		transitions = defaultTransitions
 	}
 	m := &t.machine
-	m.active, m.closed, m.changes = true, t.state("closed"), map[edge]int{}
+	m.active, m.closed, m.changes = true, t.state(cmp.Or(t.header.ClosedState, "closed")), map[edge]int{}
 	for _, pair := range transitions {
 		m.edges = append(m.edges, edge{t.state(pair[0]), t.state(pair[1])})
 		if len(final) == 0 {
@@ -81,6 +83,7 @@ func (t *trial) judgeTransitions(facts []fact) {
 		changes = append(changes, change{edge{d.from, d.to}, t.stamp(&facts[i])})
 		t.machine.changes[edge{d.from, d.to}]++
 	}
+	t.measureChanges(changes)
 	if cause := t.whyIllegal(changes); cause != "" {
 		t.broke(BadTransition, 0, cause)
 		return
@@ -94,6 +97,20 @@ func (t *trial) judgeTransitions(facts []fact) {
 		t.overdue(BadTransition, 0, "the order's timer fired, but it reached no final state")
 	}
 }
+
+// measureChanges notes when the order was closed, and who won if it was raced for.
+func (t *trial) measureChanges(changes []change) {
+	if i := slices.IndexFunc(changes, func(c change) bool { return c.to == t.machine.closed }); i >= 0 {
+		t.op.timerEffect = changes[i].at.t
+	}
+	raced := slices.ContainsFunc(t.op.hits, func(hit word) bool { return slices.Contains(raceFaults, string(t.words.bytes(uint32(hit)))) })
+	if i := slices.IndexFunc(changes, func(c change) bool { return c.from != 0 }); raced && i >= 0 {
+		state := t.text(changes[i].to)
+		put(&t.report.Races, state, t.report.Races[state]+1)
+	}
+}
+
+var raceFaults = faults.Races.Names()
 
 // neighbours is how many earlier changes each one is held against. One would
 // do if no two were ever too close in time to be ordered.

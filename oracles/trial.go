@@ -24,6 +24,7 @@ type trial struct {
 	tally     tally
 	plans     plans
 	outages   outages
+	waits     []Span // of ordered messages, from first delivery to apply, if there are outages
 	orderings orderings
 	machine   machine
 	missing   map[string]Missing

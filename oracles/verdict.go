@@ -132,10 +132,11 @@ const (
 	SendLatency      Measure = "send_latency"
 	Visibility       Measure = "visibility"
 	TimerLateness    Measure = "timer_lateness"
+	TimerEffect      Measure = "timer_effect"
 	GapWait          Measure = "gap_wait"
 )
 
-var measures = [...]Measure{CheckbackLatency, FirstCheckWait, Resolution, SendLatency, Visibility, TimerLateness, GapWait}
+var measures = [...]Measure{CheckbackLatency, FirstCheckWait, Resolution, SendLatency, Visibility, TimerLateness, TimerEffect, GapWait}
 
 // Measures lists every measure, in the order of reports.
 func Measures() []Measure { return slices.Clone(measures[:]) }

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/checkback/checkback/oracles"
+	"github.com/checkback/checkback/oracles/history"
 )
 
 const (
@@ -152,7 +154,12 @@ func (s *screen) totals(r *oracles.Report) {
 	s.field("", 2, fmt.Sprintf("%s committed = %s delivered + %s undelivered; %s discarded%s",
 		number(c.Committed), number(c.Delivered), number(c.Undelivered), number(c.Discarded),
 		either(c.Revived > 0, ", "+number(c.Revived)+" revived", "")))
+	if len(c.Topics) > 1 {
+		s.list("Topics", 5, topics(r))
+	}
 	s.field("Applied", 2, tally(c.Applied))
+	s.field("Transitions", 2, transitions(r))
+	s.field("Races won", 1, tally(r.Races))
 	if r.Rates.Seconds > 0 {
 		s.field("Throughput", 1, fmt.Sprintf("%.1f committed/s over %s; %s", r.Throughput, span(r.Rates.Seconds*1000), counted(c.Errors, "failed request")))
 	}
@@ -160,6 +167,29 @@ func (s *screen) totals(r *oracles.Report) {
 		s.field("Check-backs", 1, fmt.Sprintf("%s, %s answered; %.1f per checked half, at most %s; %s",
 			number(c.Checks), number(c.Answers), r.Storm.ChecksPerHalf, number(r.Storm.MostChecks), counted(c.Duplicates, "duplicate")))
 	}
+}
+
+func topics(r *oracles.Report) []string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(r.Counts.Topics)) {
+		t := r.Counts.Topics[name]
+		items = append(items, fmt.Sprintf("%s: %s committed = %s delivered + %s undelivered",
+			topicName(name), number(t.Committed), number(t.Delivered), number(t.Undelivered)))
+	}
+	return items
+}
+
+func topicName(name string) string {
+	return name + either(name == history.BurstTopic, " (not orders)", "")
+}
+
+func transitions(r *oracles.Report) string {
+	counts := map[string]int{}
+	for edge, n := range r.Counts.Transitions {
+		from, to, _ := strings.Cut(edge, ">")
+		counts[cmp.Or(from, "(new)")+"→"+to] += n
+	}
+	return tally(counts)
 }
 
 func (s *screen) backlog(r *oracles.Report) {
@@ -206,6 +236,9 @@ func outages(r *oracles.Report) []string {
 		}
 		if o.Drained && o.Backlog >= 1000 && o.DrainMS > 0 {
 			text += fmt.Sprintf(", %s/s", number(int(float64(o.Backlog)/o.DrainMS*1000)))
+		}
+		if o.StallMS > 0 {
+			text += "; consumers stalled for up to " + span(o.StallMS)
 		}
 		items = append(items, text)
 	}

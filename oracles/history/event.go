@@ -54,6 +54,10 @@ const (
 // settled history can still be judged. Any other Doubt withholds that.
 const OnlyLoad = "load"
 
+// BurstTopic carries the harness's own timers. They are judged like any message,
+// but they are not the service's operations.
+const BurstTopic = "checkback-timers"
+
 // Decision is what a producer tells the broker about a half.
 type Decision uint8
 
@@ -137,6 +141,9 @@ type Header struct {
 	// Thresholds are limits that the run must keep, such as "checkback_latency.p99 <= 200ms".
 	Thresholds []string `json:"thresholds,omitempty"`
 
+	// Tables say where the service keeps its rows, for the SQL in a report.
+	Tables []Table `json:"tables,omitempty"`
+
 	// What was run.
 	Scenario   string            `json:"scenario,omitempty"`
 	Target     string            `json:"target,omitempty"`
@@ -150,4 +157,13 @@ type Header struct {
 	// A real run reports the host in a second header, once the load has ended.
 	HostCPUs        int     `json:"host_cpus,omitempty"`
 	HostBusyPercent float64 `json:"host_busy_percent,omitempty"` // of all CPUs, during the load
+}
+
+// Table is where the rows of a topic's local transactions are. With Consumer it
+// holds that consumer's effects instead, and with no Topic the orders' states.
+type Table struct {
+	Topic    string `json:"topic,omitempty"`
+	Consumer string `json:"consumer,omitempty"`
+	Name     string `json:"name"`
+	IDColumn string `json:"id_column"`
 }
