@@ -1,0 +1,28 @@
+CREATE TABLE IF NOT EXISTS orders (
+  order_no VARCHAR(64) PRIMARY KEY,
+  amount   INT NOT NULL,
+  status   ENUM('UNPAID', 'PAID', 'CLOSED') NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS stock_log (
+  id       BIGINT AUTO_INCREMENT PRIMARY KEY,
+  order_no VARCHAR(64) NOT NULL,
+  action   ENUM('RESERVE', 'RELEASE') NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS points_inbox (
+  order_no VARCHAR(64) PRIMARY KEY
+);
+
+CREATE TABLE IF NOT EXISTS points_ledger (
+  id       BIGINT AUTO_INCREMENT PRIMARY KEY,
+  order_no VARCHAR(64) NOT NULL,
+  points   INT NOT NULL
+);
+
+-- Only the fenced listener uses this.
+CREATE TABLE IF NOT EXISTS tx_log (
+  tx_id      VARCHAR(128) PRIMARY KEY,
+  committed  BOOLEAN NOT NULL,
+  created_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
