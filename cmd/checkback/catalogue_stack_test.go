@@ -38,6 +38,8 @@ func TestCatalogue(t *testing.T) {
 			for _, sc := range scenario.Builtin() {
 				expect(sc.Name, mode)
 			}
+		case mode.Name == "orderly": // elsewhere it is the reference
+			expect("ordering", mode)
 		default:
 			for _, name := range []string{"release", "interleavings", "crash"} {
 				expect(name, mode)

@@ -41,11 +41,11 @@ func TestStackOrdersServeAsTheLog(t *testing.T) {
 			t.Errorf("the answer for %s is %d, want %d", key, got, want)
 		}
 	}
-	stamp := func(no string) string { return txlog.Stamp(s.announcement(order{no, 5})) }
+	stamp := func(no string) string { return txlog.Stamp(s.announcement(order{No: no, Amount: 5})) }
 	place := func(key string, want error) {
 		t.Helper()
 		_, err := log.Run(ctx, key, func(ctx context.Context, tx *sql.Tx) error {
-			err := order{txlog.BusinessKey(key), 5}.insert(ctx, tx, key)
+			err := order{No: txlog.BusinessKey(key), Amount: 5}.insert(ctx, tx, key)
 			if err == nil {
 				answer(key, targets.Unknown) // it is open
 			}

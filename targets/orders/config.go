@@ -12,6 +12,12 @@ const (
 	eventsTopic   = "order-events"
 	producerGroup = "orders"
 	pointsGroup   = "points"
+
+	timeoutTopic = "order-timeout"
+	closerGroup  = "order-closer"
+
+	changesTopic = "order-changes"
+	historyGroup = "order-history"
 )
 
 // config is what the environment says; target.toml shows each variable.
@@ -21,7 +27,8 @@ type config struct {
 	mysql, replica           string
 	database, user, password string
 	// prefix goes before each topic and group, so that services can share a broker.
-	prefix string
+	prefix   string
+	workload Workload
 	// checkDelay is a wait before each answer to a check-back: a regression on demand.
 	checkDelay time.Duration
 }
@@ -45,6 +52,7 @@ func readConfig(getenv func(string) string) (config, error) {
 		instance:   getenv("ORDERS_INSTANCE"),
 		replica:    getenv("ORDERS_REPLICA"),
 		prefix:     getenv("ORDERS_PREFIX"),
+		workload:   Workload(getenv("ORDERS_WORKLOAD")),
 	}
 	if len(missing) > 0 {
 		return config{}, fmt.Errorf("the environment lacks %s", strings.Join(missing, ", "))
@@ -54,6 +62,9 @@ func readConfig(getenv func(string) string) (config, error) {
 	}
 	if _, err := netip.ParseAddrPort(c.nameServer); err != nil {
 		return config{}, fmt.Errorf("ORDERS_NAMESRV is %q, not IP:port", c.nameServer)
+	}
+	if c.workload != "" && c.workload != Delayed && c.workload != Ordered {
+		return config{}, fmt.Errorf("ORDERS_WORKLOAD is %q, not %q, %q or empty", c.workload, Delayed, Ordered)
 	}
 	if text := getenv("ORDERS_CHECK_DELAY"); text != "" {
 		var err error

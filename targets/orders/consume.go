@@ -3,7 +3,6 @@ package orders
 import (
 	"context"
 	"math"
-	"slices"
 	"time"
 
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
@@ -28,7 +27,8 @@ type handler = func(context.Context, ...*primitive.MessageExt) (consumer.Consume
 type subscription struct {
 	group, topic string
 	handle       handler
-	options      []consumer.Option
+	// orderly consumes each queue one message at a time, under the broker's lock.
+	orderly bool
 }
 
 // concurrently turns apply into a handler that has the broker redeliver on an error.
@@ -52,7 +52,7 @@ func (s *service) concurrently(ctx context.Context, apply func(context.Context, 
 
 // consume starts a consumer and keeps it going until ctx ends.
 func (s *service) consume(ctx context.Context, sub subscription) error {
-	var c rocketmq.PushConsumer
+	var c *member
 	join := func(context.Context) (err error) {
 		c, err = s.join(sub)
 		return err
@@ -61,45 +61,65 @@ func (s *service) consume(ctx context.Context, sub subscription) error {
 		return err
 	}
 	s.background(func() {
-		for s.stayJoined(ctx, c, sub) != nil { // the client has shut c down
+		for s.stayJoined(ctx, c, sub) != nil { // c has been shut down
 			for persist(ctx, "restarting consumer "+sub.group, join) != nil {
 				if ctx.Err() != nil {
 					return
 				}
 			}
 		}
-		// Shutdown closes a channel that a pull in flight may still send on.
-		c.Suspend()
-		time.Sleep(failurePause)
-		_ = c.Shutdown() // saves the offsets; its error is always nil
+		c.leave()
 	})
 	return nil
 }
 
-func (s *service) join(sub subscription) (rocketmq.PushConsumer, error) {
-	c, err := rocketmq.NewPushConsumer(slices.Concat([]consumer.Option{
+// member is one stay in a consumer group.
+type member struct {
+	rocketmq.PushConsumer
+	share share
+}
+
+func (s *service) join(sub subscription) (*member, error) {
+	m := &member{}
+	options := []consumer.Option{
 		consumer.WithNsResolver(s.resolver()),
 		consumer.WithGroupName(sub.group),
 		consumer.WithInstance(s.clientName(sub.group)),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset),
 		// The default of 16 would give a message up after as many seconds of an outage.
 		consumer.WithMaxReconsumeTimes(math.MaxInt32),
-	}, sub.options)...)
-	if err != nil {
+	}
+	if sub.orderly {
+		options = append(options, consumer.WithConsumerOrder(true), consumer.WithStrategy(m.share.allocate))
+	}
+	var err error
+	if m.PushConsumer, err = rocketmq.NewPushConsumer(options...); err != nil {
 		return nil, err
 	}
-	if err := c.Subscribe(sub.topic, consumer.MessageSelector{}, sub.handle); err != nil {
+	if err := m.Subscribe(sub.topic, consumer.MessageSelector{}, sub.handle); err != nil {
 		return nil, err
 	}
-	return c, c.Start()
+	return m, m.Start()
+}
+
+// leave saves the offsets, and unlocks the queues.
+func (m *member) leave() {
+	// Shutdown closes a channel that a pull in flight may still send on.
+	m.Suspend()
+	time.Sleep(failurePause)
+	_ = m.Shutdown() // its error is always nil
 }
 
 // stayJoined shortens the client's recovery from a lost connection, which takes
 // it half a minute. Each Start registers with the broker again and rebalances.
 // It returns nil when ctx ends.
-func (s *service) stayJoined(ctx context.Context, c rocketmq.PushConsumer, sub subscription) error {
+func (s *service) stayJoined(ctx context.Context, c *member, sub subscription) error {
 	seen := s.client.disconnects.Load()
 	for pause.For(ctx, rejoinEvery) == nil {
+		if c.share.shrunk() {
+			c.leave()
+			return errHandedOver
+		}
 		if now := s.client.disconnects.Load(); now != seen {
 			seen = now
 			if err := abandonPulls(c, sub); err != nil {

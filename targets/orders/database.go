@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -25,7 +26,9 @@ var schema = []string{
 		order_no VARCHAR(64) COLLATE ascii_bin NOT NULL PRIMARY KEY,
 		amount   INT NOT NULL,
 		status   VARCHAR(16) NOT NULL,
-		tx_key   VARBINARY(255) NOT NULL)`,
+		tx_key   VARBINARY(255) NOT NULL,
+		version  BIGINT NOT NULL DEFAULT 1,
+		due      BIGINT NOT NULL DEFAULT 0)`,
 	`CREATE TABLE IF NOT EXISTS outbox (
 		seq      BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
 		order_no VARCHAR(64) COLLATE ascii_bin NOT NULL,
@@ -41,12 +44,38 @@ var schema = []string{
 		points   INT NOT NULL)`,
 }
 
+// The tables of effects have no unique key on the order here either.
+var workloadSchema = map[Workload][]string{
+	Delayed: {
+		`CREATE TABLE IF NOT EXISTS stock_log (
+			seq      BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+			order_no VARCHAR(64) COLLATE ascii_bin NOT NULL,
+			action   VARCHAR(16) NOT NULL)`,
+	},
+	Ordered: {
+		`CREATE TABLE IF NOT EXISTS order_changes (
+			order_no      VARCHAR(64) COLLATE ascii_bin NOT NULL,
+			version       BIGINT NOT NULL,
+			status        VARCHAR(16) NOT NULL,
+			message_group VARCHAR(128) COLLATE ascii_bin NOT NULL,
+			unsent_since  BIGINT,
+			PRIMARY KEY (order_no, version), KEY (unsent_since))`,
+		`CREATE TABLE IF NOT EXISTS order_history (
+			seq        BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+			order_no   VARCHAR(64) COLLATE ascii_bin NOT NULL,
+			version    BIGINT NOT NULL,
+			status     VARCHAR(16) NOT NULL,
+			reconciled BOOLEAN NOT NULL,
+			KEY (order_no, version))`,
+	},
+}
+
 func (s *service) startDatabase(ctx context.Context) (err error) {
 	if s.db, err = s.openPool(ctx, s.mysql); err != nil {
 		return err
 	}
 	return persist(ctx, "creating the tables", func(ctx context.Context) error {
-		for _, statement := range schema {
+		for _, statement := range slices.Concat(schema, workloadSchema[s.workload]) {
 			if _, err := s.db.ExecContext(ctx, statement); err != nil {
 				return err
 			}
@@ -72,6 +101,24 @@ func (s *service) openPool(ctx context.Context, address string) (*sql.DB, error)
 	db.SetMaxIdleConns(poolSize)
 	s.onStop(ctx, db.Close)
 	return db, nil
+}
+
+// queryAll returns a query's rows. fields says where a row's columns go.
+func queryAll[T any](ctx context.Context, db *sql.DB, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
 }
 
 // MySQL's error numbers.

@@ -41,6 +41,20 @@ type design struct {
 	relays bool
 	// noInbox applies every delivery.
 	noInbox bool
+
+	// machine decides payments and timeouts in place of targets.StepOrder.
+	machine targets.OrderMachine
+	// dueInSeconds gives timer messages their time in the wrong unit.
+	dueInSeconds bool
+
+	// trustsQueue applies changes as they come, whatever their versions say.
+	trustsQueue bool
+	// pooled applies them on other goroutines.
+	pooled bool
+	// noSelector leaves the choice of a queue to the client's default.
+	noSelector bool
+	// retriesLater answers a failed apply as a concurrent consumer would.
+	retriesLater bool
 }
 
 var lost = []string{"lost"}
@@ -52,6 +66,8 @@ var modes = []Mode{
 		design{fencesOrders: true}},
 	{"outbox", "An outbox table, relayed as plain messages", "", nil,
 		design{plain: throughOutbox, relays: true}},
+	{"orderly", "An orderly consumer alone: order rests on the message group", "", nil,
+		design{trustsQueue: true}},
 
 	{"null-is-rollback", "The textbook listener: no row, so rollback", "release", lost,
 		design{policy: flawed.NullIsRollback}},
@@ -75,6 +91,16 @@ var modes = []Mode{
 		design{lazy: true}},
 	{"replica-read", "Checks a replica", "stale-replica", lost,
 		design{policy: flawed.ReplicaRead}},
+	{"check-then-close", "Reads, then closes with no condition", "timeouts", []string{"bad-transition"},
+		design{machine: flawed.CheckThenClose}},
+	{"seconds-as-millis", "The wrong unit for the due time", "timeouts", []string{"early"},
+		design{dueInSeconds: true}},
+	{"thread-pool", "Hands ordered messages to a pool", "ordering", []string{"out-of-order"},
+		design{trustsQueue: true, pooled: true}},
+	{"no-selector", "A sharding key without a queue selector", "ordering", []string{"out-of-order"},
+		design{trustsQueue: true, noSelector: true}},
+	{"retry-later", "ConsumeRetryLater in an orderly consumer", "ordering", []string{"lost", "out-of-order"},
+		design{trustsQueue: true, retriesLater: true}},
 }
 
 // Modes lists the built-in targets, the correct ones first.

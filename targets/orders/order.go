@@ -1,6 +1,7 @@
 package orders
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"math"
 	"net/http"
 	"regexp"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
@@ -20,13 +22,21 @@ const maxRequest = 64 << 10
 
 var (
 	orderNumber = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
-	errTaken    = errors.New("the order number is taken")
+	groupName   = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`)
+
+	errTaken   = errors.New("the order number is taken")
+	errNoOrder = errors.New("there is no such order")
+	errRefused = errors.New("the order's state does not allow it")
+	errExpired = errors.New("the order expired before it was stored")
 )
 
 // order is the body of a request, and of its message.
 type order struct {
 	No     string `json:"orderNo"`
 	Amount int    `json:"amount"`
+
+	due   int64  // when it expires, in milliseconds since the epoch; 0 is never
+	group string // the message group that the request names
 }
 
 // placeOrder stores an order and sees to its message. It is what modes differ in.
@@ -47,17 +57,19 @@ func parseOrder(body []byte) (order, error) {
 
 // insert writes the order's row. key is that of its transactional message, if any.
 func (o order) insert(ctx context.Context, tx *sql.Tx, key string) error {
-	_, err := tx.ExecContext(ctx, "INSERT INTO orders (order_no, amount, status, tx_key) VALUES (?, ?, 'UNPAID', ?)", o.No, o.Amount, key)
-	if isMySQL(err, duplicateKey) {
+	_, err := tx.ExecContext(ctx, "INSERT INTO orders (order_no, amount, status, tx_key, due) VALUES (?, ?, 'UNPAID', ?, ?)", o.No, o.Amount, key, o.due)
+	switch {
+	case isMySQL(err, duplicateKey):
 		return errTaken
+	case err == nil && o.due != 0 && time.Now().UnixMilli() >= o.due:
+		return errExpired // its timer may have come, and found no row to wait for
 	}
 	return err
 }
 
 // announcement is the message that says o was placed.
 func (s *service) announcement(o order) *primitive.Message {
-	body, _ := json.Marshal(o) // a string and a number always encode
-	return primitive.NewMessage(s.prefix+eventsTopic, body).WithKeys([]string{o.No})
+	return s.message(eventsTopic, o.No, o)
 }
 
 func (s *service) startOrders(ctx context.Context) error {
@@ -66,6 +78,9 @@ func (s *service) startOrders(ctx context.Context) error {
 		start = s.startPlain
 	}
 	place, err := start(ctx)
+	if err == nil && s.workload == Delayed {
+		place, err = s.startTimeouts(ctx, place)
+	}
 	if err != nil {
 		return err
 	}
@@ -84,13 +99,30 @@ func (place placeOrder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	// A caller that hangs up does not undo its order.
+	o.group = messageGroup(r, o.No)
+	answer(w, r, http.StatusCreated, func(ctx context.Context) error { return place(ctx, o) })
+}
+
+// messageGroup is the group that a request names, or else the order's own.
+func messageGroup(r *http.Request, orderNo string) string {
+	return cmp.Or(r.URL.Query().Get("group"), orderNo)
+}
+
+// answer does a request's work, and says what became of it.
+func answer(w http.ResponseWriter, r *http.Request, done int, work func(context.Context) error) {
+	if group := r.URL.Query().Get("group"); group != "" && !groupName.MatchString(group) {
+		http.Error(w, "group must be 1 to 128 letters, digits or any of _.:-", http.StatusBadRequest)
+		return
+	}
+	// A caller that hangs up does not undo its request.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), transactionTimeout)
 	defer cancel()
-	switch err := place(ctx, o); {
+	switch err := work(ctx); {
 	case err == nil:
-		w.WriteHeader(http.StatusCreated)
-	case errors.Is(err, errTaken):
+		w.WriteHeader(done)
+	case errors.Is(err, errNoOrder):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case errors.Is(err, errTaken), errors.Is(err, errRefused):
 		http.Error(w, err.Error(), http.StatusConflict)
 	case errors.Is(err, txlog.ErrInDoubt):
 		http.Error(w, err.Error(), http.StatusInternalServerError)

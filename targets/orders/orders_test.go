@@ -44,6 +44,25 @@ func TestEveryModeHasATargetFileThatConfiguresIt(t *testing.T) {
 	}
 }
 
+func TestEveryModeHasATargetFileForEachWorkload(t *testing.T) {
+	for _, m := range Modes() {
+		for _, w := range []Workload{Delayed, Ordered} {
+			text, _ := w.TargetFile(m.Name)
+			target, err := scenario.ParseTarget(m.Name, t.TempDir(), text)
+			if err != nil {
+				t.Errorf("%s, %s: %v", m.Name, w, err)
+				continue
+			}
+			if !target.Has(scenario.Kind(w)) || target.Services[0].Env["ORDERS_WORKLOAD"] != string(w) {
+				t.Errorf("%s, %s: the file is\n%s", m.Name, w, text)
+			}
+			if grouped := target.Messages[0].GroupKey != nil; grouped != (w == Ordered && m.design.trustsQueue) {
+				t.Errorf("%s, %s: it declares a group_key: %v", m.Name, w, grouped)
+			}
+		}
+	}
+}
+
 func TestAnUnknownModeIsRefused(t *testing.T) {
 	if _, ok := TargetFile("referance"); ok {
 		t.Error("it has a target file")
@@ -54,7 +73,7 @@ func TestAnUnknownModeIsRefused(t *testing.T) {
 }
 
 func TestABadEnvironmentNamesItsVariable(t *testing.T) {
-	for name, bad := range map[string]string{"ORDERS_PORT": "65536", "ORDERS_NAMESRV": "localhost:9876", "ORDERS_MYSQL": "", "ORDERS_CHECK_DELAY": "50"} {
+	for name, bad := range map[string]string{"ORDERS_PORT": "65536", "ORDERS_NAMESRV": "localhost:9876", "ORDERS_MYSQL": "", "ORDERS_CHECK_DELAY": "50", "ORDERS_WORKLOAD": "late"} {
 		env := map[string]string{"ORDERS_PORT": "1", "ORDERS_NAMESRV": "127.0.0.1:1", "ORDERS_MYSQL": "m", "ORDERS_DATABASE": "d", "ORDERS_USER": "u"}
 		env[name] = bad
 		if _, err := readConfig(func(name string) string { return env[name] }); err == nil || !strings.Contains(err.Error(), name) {
@@ -72,6 +91,8 @@ func TestTheStatusSaysWhatBecameOfTheOrder(t *testing.T) {
 	}{
 		{good, nil, http.StatusCreated},
 		{good, errTaken, http.StatusConflict},
+		{good, errRefused, http.StatusConflict},
+		{good, errNoOrder, http.StatusNotFound},
 		{good, fmt.Errorf("%w: cut", txlog.ErrInDoubt), http.StatusInternalServerError},
 		{good, errors.New("down"), http.StatusServiceUnavailable},
 		{`{"orderNo":"A 1","amount":5}`, nil, http.StatusBadRequest},

@@ -3,11 +3,6 @@ package orders
 import (
 	"context"
 	"database/sql"
-	"fmt"
-
-	rocketmq "github.com/apache/rocketmq-client-go/v2"
-	"github.com/apache/rocketmq-client-go/v2/primitive"
-	"github.com/apache/rocketmq-client-go/v2/producer"
 
 	"github.com/checkback/checkback/targets/txlog"
 )
@@ -15,21 +10,14 @@ import (
 // plainShop places orders with plain messages.
 type plainShop struct {
 	*service
-	producer rocketmq.Producer
+	sender sender
 }
 
 func (s *service) startPlain(ctx context.Context) (placeOrder, error) {
-	p, err := rocketmq.NewProducer(
-		producer.WithNsResolver(s.resolver()),
-		producer.WithGroupName(s.prefix+producerGroup),
-		producer.WithInstanceName(s.clientName(producerGroup)))
-	if err == nil {
-		err = p.Start()
-	}
+	p, err := s.startSender(ctx, producerGroup)
 	if err != nil {
-		return nil, fmt.Errorf("starting the producer: %w", err)
+		return nil, err
 	}
-	s.onStop(ctx, p.Shutdown)
 	shop := &plainShop{s, p}
 	if s.design.relays {
 		s.background(func() { shop.relay(ctx) })
@@ -65,10 +53,5 @@ func (s *plainShop) store(ctx context.Context, o order) error {
 }
 
 func (s *plainShop) send(ctx context.Context, o order) error {
-	// On an expired deadline the client closes the connection that all sends share.
-	result, err := s.producer.SendSync(context.WithoutCancel(ctx), s.announcement(o))
-	if err == nil && result.Status != primitive.SendOK {
-		return fmt.Errorf("the broker did not store the message safely (send status %d)", result.Status)
-	}
-	return err
+	return s.sender.send(ctx, s.announcement(o))
 }

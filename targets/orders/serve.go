@@ -1,5 +1,6 @@
 // Package orders is the built-in service under test. POST /orders places an
 // order and announces it on RocketMQ; a consumer then grants its points, once.
+// A [Workload] adds timeouts to that, or puts ordered changes in its place.
 // Each [Mode] builds that in another way, most of them with one deliberate mistake.
 package orders
 
@@ -62,7 +63,11 @@ func Serve(ctx context.Context, mode string) error {
 }
 
 func (s *service) run(ctx context.Context) error {
-	for _, start := range []func(context.Context) error{s.startDatabase, s.startOrders, s.startPoints} {
+	parts := []func(context.Context) error{s.startDatabase, s.startOrders, s.startPoints}
+	if s.workload == Ordered {
+		parts = []func(context.Context) error{s.startDatabase, s.startChanges, s.startHistory}
+	}
+	for _, start := range parts {
 		if err := start(ctx); err != nil {
 			return err
 		}
