@@ -103,6 +103,7 @@ func (t *trial) countOperation() {
 		return
 	}
 	t.report.Counts.add(&op.fate)
+	t.noteOperation()
 	if op.warmup {
 		t.report.Counts.Warmup++
 		return

@@ -170,6 +170,7 @@ func (t *trial) measureHalf(h *half, facts []fact) {
 		switch f := facts[i]; {
 		case f.kind == history.Check:
 			checks++
+			t.noteCheck(f.t, checks)
 			if !f.is(isDropped) {
 				s.checks = append(s.checks, f)
 			}
@@ -220,7 +221,7 @@ func (t *trial) measureAnswers(checks, answers []fact) {
 			case a.more == 0 || c.more == 0:
 				answered, times = append(answered, pending[i]), append(times, a.t)
 			case a.more == c.more:
-				t.measure(checkbackLatency, c.t, a.t)
+				t.measureAnswer(c.t, a.t)
 			default:
 				continue
 			}
@@ -230,8 +231,13 @@ func (t *trial) measureAnswers(checks, answers []fact) {
 	}
 	slices.Sort(answered)
 	for i, c := range answered {
-		t.measure(checkbackLatency, checks[c].t, times[i])
+		t.measureAnswer(checks[c].t, times[i])
 	}
-	t.unanswered(checkbackLatency, len(pending)+len(checks)-next)
+	for _, c := range pending {
+		t.measureNoAnswer(checks[c].t)
+	}
+	for _, c := range checks[next:] {
+		t.measureNoAnswer(c.t)
+	}
 	s.pending, s.answered, s.answerTimes = pending, answered, times
 }

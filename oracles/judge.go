@@ -33,6 +33,8 @@ type Judge struct {
 	loadStart  history.Time // of the first invoke after the warm-up
 	malformed  bool
 	tooLarge   bool
+
+	keepActivity bool
 }
 
 // NewJudge returns a Judge with no events.

@@ -9,6 +9,8 @@ type Report struct {
 	Start, End history.Time
 	// NoProducer lists when some producer group could not be checked back.
 	NoProducer []Span
+	// Activity divides the history into equal intervals; see Judge.KeepActivity.
+	Activity []Interval
 
 	samples [len(measures)]samples
 	backlog backlog

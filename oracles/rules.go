@@ -11,10 +11,11 @@ import (
 	"github.com/checkback/checkback/oracles/history"
 )
 
-// RocketMQ 5's defaults.
+// RocketMQ 5's default timers, which hold where a header names none.
 const (
-	defaultTimeoutMS = 6000
-	defaultCheckMax  = 15
+	DefaultTransactionTimeoutMS = 6000
+	DefaultCheckIntervalMS      = 30000
+	DefaultCheckMax             = 15
 )
 
 // rules is what the header says about how to judge.
@@ -30,8 +31,8 @@ type rules struct {
 func (j *Judge) rules(h *history.Header) rules {
 	r := rules{
 		clockError: history.Time(math.Round(min(max(h.ClockErrorMS, 0), 1e12) * 1000)),
-		timeout:    history.Time(cmp.Or(min(max(h.TransactionTimeoutMS, 0), 1e12), defaultTimeoutMS) * 1000),
-		checkMax:   cmp.Or(max(h.CheckMax, 0), defaultCheckMax),
+		timeout:    history.Time(cmp.Or(min(max(h.TransactionTimeoutMS, 0), 1e12), DefaultTransactionTimeoutMS) * 1000),
+		checkMax:   cmp.Or(max(h.CheckMax, 0), DefaultCheckMax),
 		consumers:  j.nameAll(h.Consumers),
 	}
 	for topic, consumers := range h.TopicConsumers {

@@ -18,6 +18,8 @@ type Summary struct {
 	// aside. It is never empty if the verdict is Inconclusive.
 	Missing []Missing `json:"missing,omitempty"`
 	Settled bool      `json:"settled"`
+	// Thresholds count in the Verdict, but in neither of the two outcomes.
+	Thresholds []ThresholdResult `json:"thresholds,omitempty"`
 
 	Counts Counts `json:"counts"`
 	// Throughput is operations committed per second of load.

@@ -18,6 +18,7 @@ type trial struct {
 
 	settled bool
 	doubted bool // some events are known to be missing
+	behind  bool // the harness could not keep up
 
 	op        operation
 	scratch   scratch
@@ -48,6 +49,7 @@ func (j *Judge) Report() *Report {
 	t.tally.first, t.tally.last = never, -never
 	r.backlog.checkMax = t.checkMax
 
+	t.divideTime()
 	t.readOthers()
 	t.buildMachine()
 	if j.tooLarge {
@@ -60,10 +62,12 @@ func (j *Judge) Report() *Report {
 	}
 	t.reportCounts()
 	t.reportLatencies()
+	t.reportActivity()
 	t.reportBacklog()
 	t.reportPlans()
 	t.reportMissing()
 	r.conclude()
+	t.reportThresholds()
 	return r
 }
 
@@ -83,6 +87,7 @@ func (t *trial) readOthers() {
 		case history.Doubt:
 			t.lack(cmp.Or(e.Reason, "the history says that evidence is missing"))
 			t.doubted = t.doubted || e.Name != history.OnlyLoad
+			t.behind = t.behind || e.Name == history.OnlyLoad
 		}
 	}
 	t.findOutages(outages)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
+	"github.com/checkback/checkback/oracles"
 )
 
 // Overrides are the command's flags. A zero field changes nothing.
@@ -41,6 +42,11 @@ func (sc *Scenario) Adjust(o Overrides) error {
 
 func (sc *Scenario) adjust(o Overrides) error {
 	before := sc.Duration
+	for _, threshold := range o.Thresholds {
+		if err := oracles.CheckThreshold(threshold); err != nil {
+			return err
+		}
+	}
 	sc.Thresholds = slices.Concat(sc.Thresholds, o.Thresholds)
 	if o.Rate != 0 {
 		sc.Rate = o.Rate

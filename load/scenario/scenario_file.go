@@ -64,7 +64,7 @@ func ParseScenario(name string, text []byte) (*Scenario, error) {
 	if service := t.get("service"); service.present() {
 		service.fail("this looks like a target file; give it with --target")
 	}
-	t.allow("description", "rate", "duration", "instances", "revive", "broker", "plan", "interleave", "outage", "needs", "hot_share", "burst")
+	t.allow("description", "rate", "duration", "instances", "revive", "broker", "plan", "interleave", "outage", "needs", "hot_share", "burst", "thresholds")
 	sc := &Scenario{
 		Name:        name,
 		Description: t.get("description").text(),
@@ -76,6 +76,7 @@ func ParseScenario(name string, text []byte) (*Scenario, error) {
 		Plans:       readPlans(t.get("plan").tables()),
 		Interleave:  readInterleave(t.get("interleave")),
 		Needs:       readKind(t.get("needs")),
+		Thresholds:  readThresholds(t.get("thresholds")),
 	}
 	if hot := t.get("hot_share"); hot.present() {
 		sc.HotShare = hot.share(1)
