@@ -8,8 +8,6 @@
 package load
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +19,6 @@ import (
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
-	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/load/internal/ledger"
 	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
@@ -56,42 +53,6 @@ type Status struct {
 // Counts are the running totals of a run.
 type Counts = ledger.Counts
 
-// Stack is the RocketMQ and MySQL that a run needs. The broker must have the
-// scenario's settings, and the database must be empty.
-type Stack struct {
-	NameServer string // host:port
-	MySQL      MySQL
-	// Replica is needed only if Config.NeedsReplica says so.
-	Replica *MySQL
-	// These are needed only by a scenario with that outage.
-	KillBroker, PauseBroker, KillMySQL Switch
-	// Versions go into the history's header. The broker's is under "rocketmq".
-	Versions map[string]string
-}
-
-// Switch begins and ends an outage. End returns once the server serves again.
-type Switch struct {
-	Begin, End func(context.Context) error
-}
-
-func (s Switch) set(ctx context.Context, on bool) error {
-	switch {
-	case s.Begin == nil:
-		return errors.New("this stack does not allow it")
-	case on:
-		return s.Begin(ctx)
-	default:
-		return s.End(ctx)
-	}
-}
-
-// MySQL is one server.
-type MySQL struct {
-	Addr, Database string
-	User, Password string // the service's account
-	AdminDSN       string // the harness's own, in go-sql-driver's form
-}
-
 // NeedsReplica reports whether the stack must have a MySQL replica.
 func (c *Config) NeedsReplica() bool {
 	return slices.ContainsFunc(c.Scenario.Outages, func(o scenario.Outage) bool { return o.Name == faults.LagReplica })
@@ -100,30 +61,28 @@ func (c *Config) NeedsReplica() bool {
 // timed reports whether the run has delayed messages.
 func (c *Config) timed() bool { return c.Target.Has(scenario.Delayed) || c.Scenario.Burst.Timers > 0 }
 
-func (c *Config) delayLevels() (remoting.Levels, error) {
-	return remoting.ParseLevels(cmp.Or(c.Scenario.Broker.Extra["messageDelayLevel"], remoting.DefaultLevels))
+func errNoTimers(who string) error {
+	return fmt.Errorf("%s sends timer messages, which RocketMQ 4 would deliver at once: it has delay levels only; timers need 5.0 or later", who)
 }
 
-func hasTimers(brokerVersion string) bool { return !strings.HasPrefix(brokerVersion, "4.") }
-
-func errNoTimers(who, brokerVersion string) error {
-	return fmt.Errorf("%s sends timer messages, which RocketMQ %s would deliver at once: it has delay levels only; timers need 5.0 or later", who, brokerVersion)
-}
-
-// Check finds, with no stack, what it can of the mistakes in a run on a broker
-// of the given version.
-func (c *Config) Check(brokerVersion string) error {
+// Check finds, before there is a stack, what it can of the mistakes in a run on
+// one of that use and broker version.
+func (c *Config) Check(use Use, brokerVersion string) error {
 	sc := c.Scenario
-	if sc.Needs != "" && !c.Target.Has(sc.Needs) {
+	switch {
+	case sc.Needs != "" && !c.Target.Has(sc.Needs):
 		return fmt.Errorf("scenario %s needs a [[message]] with kind = %q, and target %s has none", sc.Name, sc.Needs, c.Target.Name)
-	}
-	if sc.Burst.Timers > 0 && !hasTimers(brokerVersion) {
-		return errNoTimers("scenario "+sc.Name, brokerVersion)
-	}
-	if _, err := c.delayLevels(); err != nil {
-		return fmt.Errorf("scenario %s: %w", sc.Name, err)
+	case use == Fresh && sc.Burst.Timers > 0 && strings.HasPrefix(brokerVersion, "4."):
+		return errNoTimers("scenario " + sc.Name)
+	case use == Existing && c.Target.Captures():
+		return fmt.Errorf("%s: on an existing stack, ids that the service makes cannot be told from those of others; let the request give {id}", c.Target.Name)
+	case use == Existing && c.Target.Attached():
+		return fmt.Errorf("%s: a service with a url runs against `checkback stack up`; on an existing stack, give its command or image", c.Target.Name)
 	}
 	for _, service := range c.Target.Services {
+		if service.Image+service.URL != "" {
+			continue
+		}
 		command, _ := service.Expand(map[string]string{"checkback": c.Checkback})
 		program := command[0]
 		if !filepath.IsAbs(program) && filepath.Base(program) != program {

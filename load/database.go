@@ -79,12 +79,16 @@ func (d *database) readClock(ctx context.Context) (clock, error) {
 	return clock{best.ahead, best.error + drift}, nil
 }
 
-func (d *database) apply(ctx context.Context, schema string) error {
-	if schema == "" {
-		return nil
-	}
-	_, err := d.primary.ExecContext(ctx, schema)
-	return err
+func (d *database) empty(ctx context.Context) (empty bool, err error) {
+	err = d.primary.QueryRowContext(ctx, "SELECT COUNT(*) = 0 FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&empty)
+	return empty, err
+}
+
+// catchUp returns once all that is committed has been reported.
+func (d *database) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return d.binlog.CatchUp(ctx)
 }
 
 // follow reports each commit from now on, at its time on the harness's clock.

@@ -52,11 +52,20 @@ func (r *Run) header(clockError time.Duration) history.Event {
 }
 
 func (r *Run) recordInapplicable() {
+	untested := func(name, reason string) {
+		if reason != "" {
+			r.ledger.Record(history.Event{Kind: history.Untested, Name: name, Reason: reason})
+		}
+	}
 	reasons := r.schedule.Inapplicable()
 	for fault := range faults.All.Each() {
-		if reason := reasons[fault]; reason != "" {
-			r.ledger.Record(history.Event{Kind: history.Untested, Name: fault.String(), Reason: reason})
-		}
+		untested(fault.String(), reasons[fault])
+	}
+	for _, o := range r.Scenario.Outages {
+		untested(string(o.Name), r.obstacle(o.Name))
+	}
+	if r.Scenario.Burst.Timers > 0 && r.stack.Use == Existing {
+		untested("burst", "it takes a topic of its own, and none is created on an existing stack")
 	}
 }
 
@@ -67,6 +76,9 @@ func (r *Run) serviceHash() string {
 	for _, service := range r.Target.Services {
 		command, _ := service.Expand(map[string]string{"checkback": r.Checkback})
 		for _, path := range command {
+			if service.Image != "" {
+				break // they are paths in the image
+			}
 			if !filepath.IsAbs(path) {
 				path = filepath.Join(r.Target.Dir, path)
 			}

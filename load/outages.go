@@ -14,13 +14,40 @@ import (
 	"github.com/checkback/checkback/oracles/history"
 )
 
-// lanes groups outages by the component that they act on. Those of one lane
-// run in turn, so that a restart that takes long delays the next outage of
-// that component rather than colliding with it.
-func lanes(outages []scenario.Outage) [][]scenario.Outage {
+// obstacle says why this run cannot have an outage, or is empty.
+func (r *Run) obstacle(outage faults.Outage) string {
+	possible := true
+	switch outage {
+	case faults.KillService, faults.PauseService, faults.AddInstance:
+		if r.Target.Attached() {
+			return "checkback did not start the service"
+		}
+	case faults.KillBroker:
+		possible = r.stack.KillBroker.Begin != nil
+	case faults.PauseBroker:
+		possible = r.stack.PauseBroker.Begin != nil
+	case faults.KillMySQL:
+		possible = r.stack.KillMySQL.Begin != nil
+	case faults.PauseChecks:
+		possible = r.stack.Use == Fresh
+	case faults.LagReplica:
+		possible = r.stack.Replica != nil
+	}
+	if !possible {
+		return "it takes a stack that is started for the run"
+	}
+	return ""
+}
+
+// lanes groups the possible outages by the component that they act on. Those of
+// one lane run in turn, so that a restart that takes long delays the next outage
+// of that component rather than colliding with it.
+func (r *Run) lanes() [][]scenario.Outage {
 	byComponent := map[string][]scenario.Outage{}
-	for _, o := range outages {
-		byComponent[o.Component()] = append(byComponent[o.Component()], o)
+	for _, o := range r.Scenario.Outages {
+		if r.obstacle(o.Name) == "" {
+			byComponent[o.Component()] = append(byComponent[o.Component()], o)
+		}
 	}
 	return slices.Collect(maps.Values(byComponent))
 }
@@ -81,7 +108,7 @@ func (r *Run) disrupt(ctx context.Context, outage faults.Outage, on bool) error 
 		if on {
 			timeout = 24 * time.Hour
 		}
-		return r.observer.Configure(ctx, "transactionTimeOut", strconv.FormatInt(timeout.Milliseconds(), 10))
+		return r.cluster.Configure(ctx, "transactionTimeOut", strconv.FormatInt(timeout.Milliseconds(), 10))
 	case faults.RefuseMySQL:
 		r.sqlTap.Refuse(on)
 	case faults.StallMySQL:

@@ -2,16 +2,20 @@ package load
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
 	"github.com/checkback/checkback/internal/mqtap"
 	"github.com/checkback/checkback/internal/proc"
+	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/internal/sqltap"
 	"github.com/checkback/checkback/load/internal/driver"
 	"github.com/checkback/checkback/load/internal/inject"
@@ -27,6 +31,9 @@ type Run struct {
 	schedule *scenario.Schedule
 	secrets  []string
 
+	abort     context.CancelCauseFunc // ends the run with an error
+	loading   atomic.Bool             // the warm-up is over
+	cluster   *remoting.Cluster
 	ledger    *ledger.Ledger
 	injector  *inject.Injector
 	observer  *observer.Observer
@@ -46,45 +53,42 @@ type Run struct {
 
 // New prepares a run. Call Execute once, then Close.
 func New(c Config, stack Stack) *Run {
-	return &Run{
-		Config: c, stack: stack,
-		schedule: scenario.NewSchedule(c.Scenario, c.Target, c.Seed),
-		secrets:  append(slices.Clone(c.Target.Secrets), stack.MySQL.Password),
-		ledger:   newLedger(c, stack),
+	r := &Run{Config: c, stack: stack}
+	for _, secret := range append(slices.Clone(c.Target.Secrets), stack.MySQL.Password, stack.SecretKey) {
+		r.secrets = append(r.secrets, secret, url.QueryEscape(secret))
 	}
-}
-
-func newLedger(c Config, stack Stack) *ledger.Ledger {
-	messages := c.Target.Messages
-	if c.timed() {
+	messages, keys := c.Target.Messages, fmt.Sprint(c.Seed)
+	if c.timed() && stack.Use != Existing {
 		messages = append(slices.Clone(messages), observer.OwnTimers)
 	}
-	levels, _ := c.delayLevels() // Check reports a mistake
-	return ledger.New(ledger.Config{
-		IDs: ledger.NewIDs(c.Seed), Messages: messages, State: c.Target.State,
-		Levels: levels, NoTimers: !hasTimers(stack.Versions["rocketmq"]), Sink: c.Record,
+	if stack.Use != Fresh {
+		keys += rand.Text() // an earlier run may have had this seed
+	}
+	r.ledger = ledger.New(ledger.Config{
+		IDs: ledger.NewIDs(keys), Messages: messages, State: c.Target.State, Captured: c.Target.Captures(), Sink: c.Record,
 	})
+	return r
 }
 
 // Execute takes the run through its phases. Whatever ends it, the history is
 // complete when it returns: one that was cut short says why, and cannot pass.
 // If ctx ended the run, the error is its cause. The service is left running.
 func (r *Run) Execute(ctx context.Context) error {
+	return r.through(ctx, phase{"start", r.start}, phase{"warm up", r.warmUp}, phase{"load", r.load}, phase{"settle", r.settle})
+}
+
+type phase struct {
+	name string
+	run  func(context.Context) error
+}
+
+func (r *Run) through(ctx context.Context, phases ...phase) error {
 	defer r.ledger.Seal()
-	ctx, abort := context.WithCancelCause(ctx)
+	ctx, r.abort = context.WithCancelCause(ctx)
 	var reporting sync.WaitGroup
 	defer reporting.Wait()
-	defer abort(nil)
+	defer r.abort(nil)
 
-	phases := []struct {
-		name string
-		run  func(context.Context) error
-	}{
-		{"start", func(ctx context.Context) error { return r.start(ctx, abort) }},
-		{"warm up", r.warmUp},
-		{"load", r.load},
-		{"settle", r.settle},
-	}
 	reporting.Go(func() { r.report(ctx) })
 	for _, phase := range phases {
 		r.enter(phase.name)
@@ -113,18 +117,17 @@ func (r *Run) Close() {
 // load sends the scenario's operations while its outages come and go, and
 // returns once all operations have ended and all outages have healed.
 func (r *Run) load(ctx context.Context) error {
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
+	r.loading.Store(true)
 	start, recordHost := time.Now(), r.watchHost()
 	var outages sync.WaitGroup
-	for _, lane := range lanes(r.Scenario.Outages) {
+	for _, lane := range r.lanes() {
 		outages.Go(func() {
 			if err := r.playOutages(ctx, start, lane); err != nil {
-				abort(err)
+				r.abort(err)
 			}
 		})
 	}
-	if burst := r.Scenario.Burst; burst.Timers > 0 {
+	if burst := r.Scenario.Burst; burst.Timers > 0 && r.stack.Use != Existing {
 		outages.Go(func() {
 			if err := r.observer.Burst(ctx, burst.Timers, start.Add(burst.At)); err != nil && ctx.Err() == nil {
 				r.ledger.FellShort(err.Error())
@@ -135,6 +138,9 @@ func (r *Run) load(ctx context.Context) error {
 		Start: start, Rate: r.Scenario.Rate, Count: r.schedule.Count(), Replied: r.ledger.Replied,
 		Begin: func(i int, planned time.Time) driver.Operation {
 			id, plan := r.ledger.IDs.Load(i), r.schedule.Plan(i)
+			if r.Target.Captures() {
+				plan = 0 // it is dealt when the service's own id appears
+			}
 			r.injector.Plan(id, plan)
 			r.ledger.Invoke(id, planned, plan.String(), false)
 			return r.operation(i, id, plan)
@@ -151,16 +157,13 @@ func (r *Run) load(ctx context.Context) error {
 
 // operation describes the i-th operation to the driver.
 func (r *Run) operation(i int, id string, plan faults.Plan) driver.Operation {
-	op := driver.Operation{ID: id, Group: id}
+	op := driver.Operation{ID: id, Group: id, Aim: r.injector.Aim, Named: r.ledger.Named}
 	// The golden ratio spreads the hot operations evenly.
 	if _, place := math.Modf(float64(i) * math.Phi); place < r.Scenario.HotShare {
 		op.Group = "hot"
 	}
 	if op.LaterGroup = op.Group; plan.Has(faults.ChangeGroup) {
 		op.LaterGroup = "moved-" + id
-	}
-	if plan.Has(faults.Races) {
-		op.Aim = func() (time.Time, bool) { return r.injector.Aim(id) }
 	}
 	return op
 }

@@ -6,23 +6,18 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
-	"net/http"
 	"slices"
 	"strconv"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/checkback/checkback/internal/pause"
 	"github.com/checkback/checkback/internal/proc"
-	"github.com/checkback/checkback/load/scenario"
 )
 
 // services are the child processes under test. One goroutine at a time may use them.
 type services struct {
 	config       Config
+	stack        Stack
 	secrets      []string
 	exited       func(error) // called if one exits unasked
 	placeholders map[string]string
@@ -31,22 +26,11 @@ type services struct {
 	logs      []io.Closer
 }
 
-// instance is one process of a service. It keeps its port across restarts.
-type instance struct {
-	name    string
-	service scenario.Service
-	index   int // of the service; the first takes the driver's requests
-	addr    string
-	spec    proc.Spec
-	exited  func(error)
-	current atomic.Pointer[proc.Process]
-}
-
 // prepare makes the instances that the target and the scenario ask for.
 func (s *services) prepare() error {
 	for i, service := range s.config.Target.Services {
 		count := service.Instances
-		if i == 0 {
+		if i == 0 && service.URL == "" {
 			count = max(count, s.config.Scenario.Instances)
 		}
 		for n := 1; n <= count; n++ {
@@ -80,21 +64,35 @@ func (s *services) add(ctx context.Context) error {
 
 func (s *services) newInstance(index, n int) (*instance, error) {
 	in := &instance{name: fmt.Sprintf("service-%d-%d", index+1, n), service: s.config.Target.Services[index], index: index, exited: s.exited}
+	if in.base = in.service.URL; in.base != "" {
+		s.instances = append(s.instances, in)
+		return in, nil
+	}
 	values := maps.Clone(s.placeholders)
-	for in.addr == "" || slices.ContainsFunc(s.instances, func(other *instance) bool { return other.addr == in.addr }) {
+	for in.base == "" || slices.ContainsFunc(s.instances, func(other *instance) bool { return other.base == in.base }) {
 		port, err := proc.FreePort()
 		if err != nil {
 			return nil, err
 		}
 		values["port"], values["instance"] = strconv.Itoa(port), strconv.Itoa(n)
-		in.addr = "127.0.0.1:" + values["port"]
+		in.base = "http://127.0.0.1:" + values["port"]
 	}
 	log, err := s.config.Log(in.name)
 	if err != nil {
 		return nil, err
 	}
 	command, env := in.service.Expand(values)
-	in.spec = proc.Spec{Command: command, Dir: s.config.Target.Dir, Env: env, Log: log, Secrets: s.secrets}
+	spec := proc.Spec{Command: command, Dir: s.config.Target.Dir, Env: env, Log: log, Secrets: s.secrets}
+	in.launch = func(ctx context.Context) (*proc.Process, error) {
+		if in.service.Image == "" {
+			return proc.Start(spec)
+		}
+		container, err := s.stack.RunImage(ctx, in.service.Image, command, env)
+		if err != nil {
+			return nil, err
+		}
+		return proc.Adopt(container, spec), nil
+	}
 	s.instances, s.logs = append(s.instances, in), append(s.logs, log)
 	return in, nil
 }
@@ -104,7 +102,7 @@ func (s *services) bases() []string {
 	var bases []string
 	for _, in := range s.instances {
 		if in.index == 0 {
-			bases = append(bases, "http://"+in.addr)
+			bases = append(bases, in.base)
 		}
 	}
 	return bases
@@ -143,67 +141,4 @@ func (s *services) close() {
 	for _, log := range s.logs {
 		log.Close()
 	}
-}
-
-func (in *instance) start(ctx context.Context) error {
-	p, err := proc.Start(in.spec)
-	if err != nil {
-		return fmt.Errorf("start %s: %w", in.name, err)
-	}
-	in.current.Store(p)
-	go func() {
-		<-p.Exited()
-		if in.current.Load() == p {
-			status := "exit status 0"
-			if p.Err() != nil {
-				status = p.Err().Error()
-			}
-			in.exited(fmt.Errorf("%s exited by itself (%s)%s", in.name, status, lastOutput(p)))
-		}
-	}()
-	if in.index > 0 && in.service.Ready == "" {
-		return nil // it need not listen at all; the warm-up shows whether it works
-	}
-	var notReady error
-	ready, err := pause.Until(ctx, 50*time.Millisecond, in.service.StartTimeout, func() bool {
-		notReady = in.probe(ctx)
-		return notReady == nil
-	})
-	if !ready && err == nil {
-		return fmt.Errorf("%s was not ready after %s: %w%s", in.name, in.service.StartTimeout, notReady, lastOutput(p))
-	}
-	return err
-}
-
-func (in *instance) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", in.addr)
-	if err != nil {
-		return errors.New("nothing listens on the port given to it as {port}")
-	}
-	conn.Close()
-	if in.service.Ready == "" {
-		return nil
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+in.addr+in.service.Ready, nil)
-	if err != nil {
-		return err
-	}
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return fmt.Errorf("GET %s: %w", in.service.Ready, err)
-	}
-	response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("GET %s gave %s", in.service.Ready, response.Status)
-	}
-	return nil
-}
-
-func lastOutput(p *proc.Process) string {
-	if tail := p.Tail(); tail != "" {
-		return "\nIts last output:\n" + tail
-	}
-	return ""
 }

@@ -111,9 +111,7 @@ func (r *Run) survey(ctx context.Context) (s survey, err error) {
 	if s.writers, err = r.database.writers(ctx); err != nil {
 		return s, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	if err = r.database.binlog.CatchUp(ctx); err != nil {
+	if err = r.database.catchUp(ctx); err != nil {
 		return s, err
 	}
 	if busy += r.injector.Busy(); busy > 0 {

@@ -29,7 +29,7 @@ func (r *Run) warmUp(ctx context.Context) error {
 		return err
 	}
 	if r.ledger.NoTimers && r.ledger.UsedTimers() {
-		return errNoTimers("target "+r.Target.Name, r.stack.Versions["rocketmq"])
+		return errNoTimers("target " + r.Target.Name)
 	}
 	// A producer that never registers is a finding, not a mistake in the set-up.
 	r.waitingFor("the producer's first heartbeat")
@@ -44,7 +44,7 @@ func (r *Run) warmUp(ctx context.Context) error {
 		Begin: func(i int, planned time.Time) driver.Operation {
 			id := r.ledger.IDs.Warmup(used + i)
 			r.ledger.Invoke(id, planned, "", true)
-			return driver.Operation{ID: id, Group: id, FirstOnly: true}
+			return driver.Operation{ID: id, Group: id, FirstOnly: true, Named: r.ledger.Named}
 		},
 	})
 	_, err = pause.Until(ctx, 5*warmUpPoll, r.Target.Patience, func() bool {
@@ -54,35 +54,41 @@ func (r *Run) warmUp(ctx context.Context) error {
 	return err
 }
 
+// firstOperation tries until an operation succeeds, and returns its id and how
+// many warm-up ids it used.
+func (r *Run) firstOperation(ctx context.Context) (id string, used int, err error) {
+	r.waitingFor("a first request to succeed")
+	for {
+		key, began := r.ledger.IDs.Warmup(used), time.Now()
+		r.ledger.Invoke(key, began, "", true)
+		id, refusal := r.driver.Do(ctx, driver.Operation{ID: key, Group: key, LaterGroup: key, Named: r.ledger.Named})
+		r.ledger.Replied(id, 0, refusal)
+		if used++; refusal == nil {
+			return id, used, nil
+		}
+		if used == firstTries || time.Since(began) > firstTries*firstTryPause {
+			return "", used, fmt.Errorf("%s: no request succeeded; the last gave: %w", r.Target.Name, refusal)
+		}
+		if err := pause.For(ctx, firstTryPause); err != nil {
+			return "", used, err
+		}
+	}
+}
+
 // trace follows one operation through every step that the target file
 // declares. It returns how many warm-up ids it used.
 func (r *Run) trace(ctx context.Context) (used int, err error) {
-	defer r.ledger.Probe("")
-	r.waitingFor("a first request to succeed")
-	var id string
-	for {
-		id = r.ledger.IDs.Warmup(used)
-		r.ledger.Probe(id)
-		began := time.Now()
-		r.ledger.Invoke(id, began, "", true)
-		refusal := r.driver.Do(ctx, driver.Operation{ID: id, Group: id, LaterGroup: id})
-		r.ledger.Replied(id, 0, refusal)
-		if used++; refusal == nil {
-			break
-		}
-		if used == firstTries || time.Since(began) > firstTries*firstTryPause {
-			return used, fmt.Errorf("%s: no request succeeded; the last gave: %w", r.Target.Name, refusal)
-		}
-		if err := pause.For(ctx, firstTryPause); err != nil {
-			return used, err
-		}
+	r.ledger.Trace(true)
+	defer r.ledger.Trace(false)
+	id, used, err := r.firstOperation(ctx)
+	if err != nil {
+		return used, err
 	}
-
 	r.waitingFor("a first message to make the round trip")
 	var missing *ledger.Shortfall
 	began := time.Now()
 	_, err = pause.Until(ctx, warmUpPoll, r.Target.Patience, func() bool {
-		missing = r.ledger.Shortfall(len(r.Target.Messages))
+		missing = r.ledger.Shortfall(id, len(r.Target.Messages))
 		return missing == nil || (missing.Elsewhere && time.Since(began) > misplacedAfter)
 	})
 	if err == nil && missing != nil {

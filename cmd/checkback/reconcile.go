@@ -2,22 +2,19 @@ package main
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
-	"os"
 	"text/tabwriter"
 	"time"
 
-	_ "github.com/go-sql-driver/mysql" // the driver behind sql.Open
 	"github.com/spf13/cobra"
 
 	"github.com/checkback/checkback/internal/reconcile"
+	"github.com/checkback/checkback/internal/remoting"
 )
 
-const dsnVariable = "CHECKBACK_MYSQL"
-
 func reconcileCommand() *cobra.Command {
-	var target, nameServer, dsn string
+	var target string
+	var existing existingFlags
 	var revive bool
 	cmd := &cobra.Command{
 		Use:   "reconcile --target NAME|FILE --namesrv HOST:PORT [--revive]",
@@ -33,15 +30,18 @@ delivered gets a fresh check budget, and the running service is asked about it a
 			if err != nil {
 				return err
 			}
-			if dsn == "" {
-				dsn = os.Getenv(dsnVariable)
-			}
-			if dsn == "" {
-				return errors.New("name the database in $" + dsnVariable + " or with --mysql")
-			}
-			db, err := sql.Open("mysql", dsn)
+			on, err := existing.stack()
 			if err != nil {
-				return fmt.Errorf("the database address is not of the form user:password@tcp(host:port)/database: %w", err)
+				return err
+			}
+			cluster, err := remoting.Connect(cmd.Context(), on.NameServer, remoting.Credentials{AccessKey: on.AccessKey, SecretKey: on.SecretKey})
+			if err != nil {
+				return err
+			}
+			defer cluster.Close()
+			db, err := sql.Open("mysql", on.MySQL.AdminDSN)
+			if err != nil {
+				return err
 			}
 			defer db.Close()
 			if err := db.PingContext(cmd.Context()); err != nil {
@@ -51,7 +51,7 @@ delivered gets a fresh check budget, and the running service is asked about it a
 			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			defer w.Flush()
 			discarded, committed := 0, 0
-			err = reconcile.Survey(cmd.Context(), nameServer, db, t.Messages, func(h *reconcile.Half) error {
+			err = reconcile.Survey(cmd.Context(), cluster, db, t.Messages, func(h *reconcile.Half) error {
 				if discarded++; discarded == 1 {
 					fmt.Fprintln(w, "TOPIC\tID\tSENT\tCHECKS\tSTATE")
 				}
@@ -84,9 +84,8 @@ delivered gets a fresh check budget, and the running service is asked about it a
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&target, "target", "", "the target whose messages and tables to look at")
-	flags.StringVar(&nameServer, "namesrv", "", "a name server's `host:port`")
-	flags.StringVar(&dsn, "mysql", "", "the database, as user:password@tcp(host:port)/database (default $"+dsnVariable+")")
+	existing.add(flags, "a name server's `host:port`")
 	flags.BoolVar(&revive, "revive", false, "put the committed halves back")
-	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("target"), cmd.MarkFlagRequired("namesrv")))
+	cobra.CheckErr(cmd.MarkFlagRequired("target"))
 	return cmd
 }

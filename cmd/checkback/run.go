@@ -25,6 +25,7 @@ import (
 type runFlags struct {
 	scenario, target, out string
 	seed                  uint64
+	existing              existingFlags
 	keep                  bool
 	rocketMQ              string
 	overrides             scenario.Overrides
@@ -63,6 +64,7 @@ SCENARIO is a built-in name (default release) or a TOML file; "checkback list" s
 	flags.StringVar(&f.overrides.Timers, "timers", "", "the broker's timers: fast or production (default: the scenario's)")
 	flags.StringArrayVar(&f.overrides.Thresholds, "threshold", nil, "a `limit` that the run must keep, such as 'checkback_latency.p99<=200ms'; repeat for more")
 	flags.StringVar(&f.rocketMQ, "rocketmq", containers.DefaultRocketMQVersion, "the broker's `version`")
+	f.existing.add(flags, "run on an existing RocketMQ and MySQL, at this name server's `host:port`")
 	flags.StringVar(&f.out, "out", "", "an empty or new `folder` for the results (default: a new one in results/runs)")
 	flags.BoolVar(&f.keep, "keep", false, "afterwards keep the stack and the service up, to look at, until Ctrl-C")
 	return cmd
@@ -94,7 +96,7 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	words := []string{os.Args[0], "run", f.scenario, "--target", f.target, "--seed", fmt.Sprint(c.Seed)}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
-		case "target", "seed", "out", "keep":
+		case "target", "seed", "out", "keep", "mysql": // the last holds a password
 		case "threshold":
 			for _, limit := range f.overrides.Thresholds {
 				words = append(words, "--threshold="+limit)
@@ -110,28 +112,70 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	if err = containers.CheckRocketMQVersion(f.rocketMQ); err != nil {
 		return c, err
 	}
-	return c, c.Check(f.rocketMQ)
+	if f.use(c) != load.Fresh {
+		for _, name := range []string{"rocketmq", "keep"} {
+			if flags.Changed(name) {
+				return c, fmt.Errorf("--%s is for a stack that the run starts", name)
+			}
+		}
+	}
+	if f.use(c) == load.Existing {
+		if flags.Changed("timers") {
+			return c, errors.New("--timers: an existing broker keeps its own")
+		}
+		if _, err = f.existing.stack(); err != nil {
+			return c, err
+		}
+	}
+	return c, c.Check(f.use(c), f.rocketMQ)
+}
+
+func (f *runFlags) use(c load.Config) load.Use {
+	switch {
+	case f.existing.nameServer+f.existing.dsn != "":
+		return load.Existing
+	case c.Target.Attached():
+		return load.Kept
+	default:
+		return load.Fresh
+	}
 }
 
 func (f *runFlags) run(ctx context.Context, config load.Config, stdout, stderr io.Writer) error {
+	var on load.Stack
+	var err error
+	switch f.use(config) {
+	case load.Existing:
+		on, err = f.existing.stack()
+	case load.Kept:
+		var giveBack func()
+		if on, giveBack, err = borrowStack(); err == nil {
+			defer giveBack()
+		}
+	}
+	if err != nil {
+		return err
+	}
 	folder, err := results.Create(f.out)
 	if err != nil {
 		return err
 	}
 	progress := results.NewProgress(stderr)
 	config.Record, config.Log = folder.Record, folder.Log
-	config.Progress = func(s load.Status) {
-		progress.Show(results.Status{
-			Phase: s.Phase, Elapsed: s.Elapsed, Note: s.Note, Requested: s.Requested, Committed: s.Committed,
-			Delivered: s.Delivered, Applied: s.Applied, Undecided: s.Undecided, Checks: s.Checks,
-		})
-	}
+	config.Progress = showOn(progress)
 	progress.Say(fmt.Sprintf("%s against %s, seed %d", config.Scenario.Name, config.Target.Name, config.Seed))
 
-	servers, runErr := startStack(ctx, f.rocketMQ, config, progress.Say)
-	defer servers.stop(folder, stderr)
+	var servers *stack
+	var runErr error
+	if f.use(config) == load.Fresh {
+		servers, runErr = startStack(ctx, f.rocketMQ, config, progress.Say)
+		defer servers.stop(folder.Log, stderr)
+		if runErr == nil {
+			on = servers.forLoad()
+		}
+	}
 	if runErr == nil {
-		run := load.New(config, servers.forLoad())
+		run := load.New(config, on)
 		defer run.Close()
 		runErr = run.Execute(ctx)
 	} else {
@@ -153,6 +197,15 @@ func (f *runFlags) run(ctx context.Context, config load.Config, stdout, stderr i
 		return err
 	}
 	return exitWith(verdict)
+}
+
+func showOn(progress *results.Progress) func(load.Status) {
+	return func(s load.Status) {
+		progress.Show(results.Status{
+			Phase: s.Phase, Elapsed: s.Elapsed, Note: s.Note, Requested: s.Requested, Committed: s.Committed,
+			Delivered: s.Delivered, Applied: s.Applied, Undecided: s.Undecided, Checks: s.Checks,
+		})
+	}
 }
 
 // conclude judges what is in the folder. After a set-up error it prints no

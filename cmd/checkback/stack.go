@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/checkback/checkback/containers"
+	"github.com/checkback/checkback/internal/proc"
 	"github.com/checkback/checkback/load"
-	"github.com/checkback/checkback/results"
 )
 
-// stack is the containers of one run. Any of them may be missing.
+// stack is the containers that checkback has started. Any of them may be missing.
 type stack struct {
 	rocketMQ       *containers.RocketMQ
 	mySQL, replica *containers.MySQL
@@ -51,6 +51,8 @@ func (s *stack) forLoad() load.Stack {
 		return &load.MySQL{Addr: db.Addr(), Database: db.Database(), User: db.User(), Password: db.Password(), AdminDSN: db.RootDSN()}
 	}
 	return load.Stack{
+		Use:         load.Fresh,
+		RunImage:    runImage,
 		NameServer:  s.rocketMQ.NameServer(),
 		MySQL:       *server(s.mySQL),
 		Replica:     server(s.replica),
@@ -59,6 +61,10 @@ func (s *stack) forLoad() load.Stack {
 		KillMySQL:   load.Switch{Begin: s.mySQL.Kill, End: s.mySQL.Start},
 		Versions:    map[string]string{"rocketmq": s.rocketMQ.Version(), "mysql": s.mySQL.Version()},
 	}
+}
+
+func runImage(ctx context.Context, image string, command, env []string) (proc.Remote, error) {
+	return containers.RunService(ctx, image, command, env)
 }
 
 func (s *stack) describe(w io.Writer) {
@@ -71,14 +77,14 @@ type server interface {
 	Terminate(context.Context) error
 }
 
-// stop saves each server's log in the run folder, and removes its container.
-func (s *stack) stop(folder *results.Folder, stderr io.Writer) {
+// stop saves each server's log where open says, and removes its container.
+func (s *stack) stop(open func(name string) (io.WriteCloser, error), stderr io.Writer) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	var group errgroup.Group
 	stop := func(name string, running server) {
 		group.Go(func() error {
-			log, err := folder.Log(name)
+			log, err := open(name)
 			if err == nil {
 				err = errors.Join(running.WriteLogs(ctx, log), log.Close())
 			}

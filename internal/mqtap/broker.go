@@ -22,8 +22,12 @@ type brokerLink struct {
 }
 
 func (t *Tap) serveBroker(broker string, l *relay.Link) {
+	if t.config.Watcher == nil {
+		l.Copy()
+		return
+	}
 	b := &brokerLink{
-		broker: broker, watcher: t.watcher, link: l,
+		broker: broker, watcher: t.config.Watcher, link: l,
 		toServer: newOutlet(l.Server), toClient: newOutlet(l.Client),
 		awaited: map[int32]func(*remoting.Frame) bool{},
 	}

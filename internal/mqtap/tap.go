@@ -50,9 +50,22 @@ type Action struct {
 	Done func(passed bool)
 }
 
+// Config describes a tap.
+type Config struct {
+	NameServer string
+	// Watcher may be nil, to let everything pass.
+	Watcher Watcher
+	// BeforeRoute, if set, is called before a topic's route is looked up. It may block.
+	BeforeRoute func(topic string)
+	// Port and BrokerPorts, by a broker's address, are where the tap listens on
+	// loopback. Where none is given it picks a free one.
+	Port        int
+	BrokerPorts map[string]int
+}
+
 // Tap is a proxy for one name server and each broker that it names.
 type Tap struct {
-	watcher    Watcher
+	config     Config
 	nameServer *relay.Relay
 
 	mu      sync.Mutex
@@ -60,14 +73,26 @@ type Tap struct {
 	closed  bool
 }
 
-// Listen starts a tap on loopback in front of a name server.
-func Listen(nameServer string, w Watcher) (*Tap, error) {
-	t := &Tap{watcher: w, brokers: map[string]*relay.Relay{}}
+// Listen starts a tap in front of a name server.
+func Listen(c Config) (*Tap, error) {
+	t := &Tap{config: c, brokers: map[string]*relay.Relay{}}
 	var err error
-	if t.nameServer, err = relay.Listen(nameServer, t.serveNameServer); err != nil {
+	if t.nameServer, err = relay.ListenOn(c.Port, c.NameServer, t.serveNameServer); err != nil {
 		return nil, fmt.Errorf("start the RocketMQ tap: %w", err)
 	}
+	for broker := range c.BrokerPorts {
+		if _, err := t.front(broker); err != nil {
+			t.Close()
+			return nil, fmt.Errorf("start the RocketMQ tap: %w", err)
+		}
+	}
 	return t, nil
+}
+
+func (t *Tap) blind(err error) {
+	if t.config.Watcher != nil {
+		t.config.Watcher.Blind(err)
+	}
 }
 
 // Addr is the name server address to give the service.
@@ -118,7 +143,7 @@ func (t *Tap) front(broker string) (string, error) {
 	r := t.brokers[broker]
 	if r == nil {
 		var err error
-		if r, err = relay.Listen(broker, func(l *relay.Link) { t.serveBroker(broker, l) }); err != nil {
+		if r, err = relay.ListenOn(t.config.BrokerPorts[broker], broker, func(l *relay.Link) { t.serveBroker(broker, l) }); err != nil {
 			return "", err
 		}
 		t.brokers[broker] = r
@@ -129,7 +154,12 @@ func (t *Tap) front(broker string) (string, error) {
 func (t *Tap) serveNameServer(l *relay.Link) {
 	toServer, toClient := newOutlet(l.Server), newOutlet(l.Client)
 	t.splice(l, toServer, toClient,
-		func(raw remoting.Raw, _ *remoting.Frame) error { return toServer.put(raw) },
+		func(raw remoting.Raw, f *remoting.Frame) error {
+			if f.Code == remoting.CodeRoute && t.config.BeforeRoute != nil {
+				t.config.BeforeRoute(f.Fields.Get("topic"))
+			}
+			return toServer.put(raw)
+		},
 		func(raw remoting.Raw, f *remoting.Frame) error {
 			if !bytes.Contains(f.Body, []byte("brokerAddrs")) {
 				return toClient.put(raw)
@@ -141,7 +171,7 @@ func (t *Tap) serveNameServer(l *relay.Link) {
 				return front
 			})
 			if failed != nil {
-				t.watcher.Blind(failed)
+				t.blind(failed)
 				return failed
 			}
 			return toClient.put(raw.WithBody(body))
@@ -153,7 +183,7 @@ func (t *Tap) splice(l *relay.Link, toServer, toClient *outlet, up, down handler
 	direction := func(from net.Conn, to *outlet, handle handler) {
 		defer l.Close()
 		if err := pump(from, to, handle); errors.Is(err, remoting.ErrMalformed) {
-			t.watcher.Blind(err)
+			t.blind(err)
 		}
 	}
 	var wg sync.WaitGroup

@@ -57,7 +57,7 @@ func (p peer) next() (f remoting.Frame) {
 func connect(t *testing.T, s script) (service, broker peer) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
-	tap := must(Listen(listener.Addr().String(), s))
+	tap := must(Listen(Config{NameServer: listener.Addr().String(), Watcher: s}))
 	t.Cleanup(tap.Close)
 	link := func(addr string) (peer, peer) {
 		client, server := must(net.Dial("tcp", addr)), must(listener.Accept())

@@ -40,7 +40,7 @@ type Spec struct {
 // concurrently. A descendant that leaves the group, as a daemon does, is out of
 // its reach.
 type Process struct {
-	group  int
+	send   func(syscall.Signal) error
 	output output
 	exited chan struct{}
 	err    error // set before exited is closed
@@ -90,8 +90,10 @@ func start(spec Spec) (*Process, error) {
 		_ = printed.Close()
 		return nil, err
 	}
-	p := &Process{group: cmd.Process.Pid, output: output{log: spec.Log}, exited: make(chan struct{})}
-	err = guard.watch(p.group)
+	group := cmd.Process.Pid
+	send := func(sig syscall.Signal) error { return os.NewSyscallError("kill", syscall.Kill(-group, sig)) }
+	p := &Process{send: send, output: output{log: spec.Log}, exited: make(chan struct{})}
+	err = guard.watch(group)
 	go p.supervise(cmd, guard, printed, spec.Secrets)
 	if err != nil {
 		p.Kill()
@@ -106,7 +108,7 @@ func (p *Process) supervise(cmd *exec.Cmd, guard *guard, printed *os.File, secre
 	p.err = cmd.Wait()
 
 	p.mu.Lock()
-	_ = syscall.Kill(-p.group, syscall.SIGKILL)
+	_ = p.send(syscall.SIGKILL)
 	p.gone = true
 	p.mu.Unlock()
 	guard.dismiss()
@@ -135,7 +137,7 @@ func (p *Process) signal(sig syscall.Signal) error {
 	if p.gone {
 		return os.ErrProcessDone
 	}
-	return os.NewSyscallError("kill", syscall.Kill(-p.group, sig))
+	return p.send(sig)
 }
 
 // Exited is closed once the process has ended and its output is all in Log.

@@ -42,24 +42,16 @@ func (h *Half) Revive(ctx context.Context) error { return h.broker.Revive(ctx, &
 
 // Survey calls each for every discarded half, once however often it was
 // discarded. It changes nothing. A Half is valid only during the call.
-func Survey(ctx context.Context, nameServer string, db *sql.DB, specs []scenario.Message, each func(*Half) error) error {
-	names := remoting.NewClient(nameServer)
-	defer names.Close()
-	route, err := names.Route(ctx, remoting.DiscardTopic)
-	if err != nil {
-		return fmt.Errorf("ask the name server %s: %w", nameServer, err)
-	}
-	for _, queues := range route {
-		if err := surveyBroker(ctx, queues.Addr, db, specs, each); err != nil {
-			return fmt.Errorf("broker %s: %w", queues.Broker, err)
+func Survey(ctx context.Context, cluster *remoting.Cluster, db *sql.DB, specs []scenario.Message, each func(*Half) error) error {
+	for _, broker := range cluster.Brokers {
+		if err := surveyBroker(ctx, broker, db, specs, each); err != nil {
+			return fmt.Errorf("broker %s: %w", broker.Addr(), err)
 		}
 	}
 	return nil
 }
 
-func surveyBroker(ctx context.Context, addr string, db *sql.DB, specs []scenario.Message, each func(*Half) error) error {
-	broker := remoting.NewClient(addr)
-	defer broker.Close()
+func surveyBroker(ctx context.Context, broker *remoting.Client, db *sql.DB, specs []scenario.Message, each func(*Half) error) error {
 	queue := remoting.Queue{Topic: remoting.DiscardTopic}
 	end, err := broker.MaxOffset(ctx, queue)
 	if err != nil {

@@ -35,11 +35,14 @@ type Relay struct {
 // Listen starts a relay to upstream, a host:port. Each client connection gets
 // its own upstream connection, or is closed if that cannot be made. Then serve
 // runs on a goroutine of its own, and the link is closed when it returns.
-func Listen(upstream string, serve func(*Link)) (*Relay, error) {
+func Listen(upstream string, serve func(*Link)) (*Relay, error) { return ListenOn(0, upstream, serve) }
+
+// ListenOn is Listen on a given port. 0 picks a free one.
+func ListenOn(port int, upstream string, serve func(*Link)) (*Relay, error) {
 	if _, _, err := net.SplitHostPort(upstream); err != nil {
 		return nil, fmt.Errorf("relay to %q: %w", upstream, err)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return nil, fmt.Errorf("relay to %s: %w", upstream, err)
 	}

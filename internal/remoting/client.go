@@ -15,7 +15,9 @@ const callTimeout = 15 * time.Second
 // Client makes requests of one broker or name server over one connection. It
 // is safe for concurrent use, and connects again after a failure.
 type Client struct {
-	addr string
+	// Credentials, if set before the first request, sign every request.
+	Credentials Credentials
+	addr        string
 
 	mu     sync.Mutex
 	link   *link
@@ -56,7 +58,7 @@ func (c *Client) Call(ctx context.Context, request Frame, allowed ...int) (Frame
 		return Frame{}, err
 	}
 	reply := make(chan Frame, 1)
-	opaque := l.post(request, reply)
+	opaque := l.post(c.Credentials.sign(request), reply)
 	timeout := time.NewTimer(callTimeout)
 	defer timeout.Stop()
 	select {
@@ -90,7 +92,7 @@ func (c *Client) Post(ctx context.Context, request Frame) error {
 	l, err := c.connect(ctx)
 	if err == nil {
 		request.Flag |= flagOneWay
-		l.post(request, nil)
+		l.post(c.Credentials.sign(request), nil)
 	}
 	return err
 }

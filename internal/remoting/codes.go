@@ -10,9 +10,7 @@ const (
 	CodeUpdateConfig   = 25
 	CodeGetConfig      = 26
 	CodeMaxOffset      = 30
-	CodeMinOffset      = 31
 	CodeHeartbeat      = 34
-	CodeUnregister     = 35
 	CodeSendBack       = 36
 	CodeEnd            = 37
 	CodeCheck          = 39
@@ -71,5 +69,6 @@ const (
 	PropRealTopic     = "REAL_TOPIC"
 	PropDelayLevel    = "DELAY"
 	PropTimerAt       = "TIMER_DELIVER_MS"
+	PropRetryTopic    = "RETRY_TOPIC"
 	PropCheckTimes    = "TRANSACTION_CHECK_TIMES"
 )

@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -37,12 +38,23 @@ func (p Properties) With(key, value string) Properties {
 
 // Get returns the value of key, or "".
 func (p Properties) Get(key string) string {
-	for pair := range strings.SplitSeq(string(p), "\x02") {
-		if len(pair) > len(key) && pair[len(key)] == 1 && pair[:len(key)] == key {
-			return pair[len(key)+1:]
+	for name, value := range p.All() {
+		if name == key {
+			return value
 		}
 	}
 	return ""
+}
+
+// All yields every property.
+func (p Properties) All() iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for pair := range strings.SplitSeq(string(p), "\x02") {
+			if key, value, ok := strings.Cut(pair, "\x01"); ok && !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 // Message is a message as it is sent or stored.

@@ -10,8 +10,9 @@ import (
 	"time"
 )
 
-// ownGroup is the group that the harness names in its own requests.
-const ownGroup = "checkback-observer"
+// ownGroup is the group that the harness names in its own requests. Every broker
+// has it for tools, so using it creates nothing.
+const ownGroup = "TOOLS_CONSUMER"
 
 // CreateTopic creates a topic on a broker, or changes its number of queues.
 func (c *Client) CreateTopic(ctx context.Context, topic string, queues int) error {
@@ -127,6 +128,18 @@ func (c *Client) IsStored(ctx context.Context, topic string, m *Message) (bool, 
 	return slices.ContainsFunc(found, func(other Message) bool {
 		return other.Topic == topic && other.Properties.Get(PropUniqueKey) == key && bytes.Equal(other.Body, m.Body)
 	}), err
+}
+
+// Settings returns a broker's configuration.
+func (c *Client) Settings(ctx context.Context) (map[string]string, error) {
+	response, err := c.Call(ctx, Frame{Code: CodeGetConfig})
+	settings := map[string]string{}
+	for line := range strings.Lines(string(response.Body)) {
+		if key, value, ok := strings.Cut(line, "="); ok {
+			settings[key] = strings.TrimSpace(value)
+		}
+	}
+	return settings, err
 }
 
 // Configure changes one setting of a running broker.

@@ -24,6 +24,8 @@ import (
 
 // Config says where a tap leads and what it looks for.
 type Config struct {
+	// Port is where the tap listens on loopback; 0 picks a free one.
+	Port int
 	// Upstream is the server's host:port.
 	Upstream string
 	// FindIDs returns the ids in a statement's text. Bound strings and numbers
@@ -92,7 +94,7 @@ func Listen(config Config) (*Tap, error) {
 	}
 	t := newTap(config)
 	var err error
-	if t.relay, err = relay.Listen(config.Upstream, t.serve); err != nil {
+	if t.relay, err = relay.ListenOn(config.Port, config.Upstream, t.serve); err != nil {
 		return nil, err
 	}
 	return t, nil

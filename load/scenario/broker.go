@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -20,6 +21,28 @@ func (b Broker) Settings() map[string]string {
 	}
 	maps.Copy(settings, b.Extra)
 	return settings
+}
+
+// On returns the scenario as it runs on a broker that has these settings, and
+// keeps them. It refuses one whose outages would use up that broker's check budget.
+func (sc *Scenario) On(settings map[string]string) (*Scenario, error) {
+	number := func(key string) int {
+		n, _ := strconv.Atoi(settings[key]) // a broker before 5.1 has no batch interval
+		return n
+	}
+	millis := func(key string) time.Duration { return time.Duration(number(key)) * time.Millisecond }
+	on := *sc
+	on.Broker = Broker{
+		TransactionTimeout: millis("transactionTimeOut"), CheckInterval: millis("transactionCheckInterval"),
+		OpBatchInterval: millis("transactionOpBatchInterval"), CheckMax: number("transactionCheckMax"),
+	}
+	if on.Broker.CheckInterval <= 0 {
+		return nil, errors.New("the broker does not tell its transactionCheckInterval")
+	}
+	if _, err := on.checkOutages(); err != nil {
+		return nil, fmt.Errorf("scenario %s on this broker: %w", sc.Name, err)
+	}
+	return &on, nil
 }
 
 // Round is the time from one round of check-backs to the next: the interval,

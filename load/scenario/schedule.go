@@ -128,6 +128,8 @@ func obstacles(t *Target) map[faults.Plan]string {
 	}
 	some := func(is func(Message) bool) bool { return slices.ContainsFunc(t.Messages, is) }
 	unless(some(func(m Message) bool { return m.Commit != nil }), faults.HoldCommit|faults.FailCommit|faults.LoseCommitReply, "no message of the target has a commit")
+	unless(!t.Captures() || t.Has(Transactional), faults.HoldCommit|faults.FailCommit|faults.LoseCommitReply, "the service makes its own ids, and no half shows one before the commit")
+	unless(!t.Captures(), faults.ChangeGroup, "the service makes its own ids")
 	unless(t.Has(Transactional), faults.OnHalf, "the target has no transactional message")
 	unless(some(func(m Message) bool { return len(m.Consumers) > 0 }), faults.OnApply, "the target has no consumer")
 	unless(t.Has(Delayed) && t.State != nil && len(t.Steps) > 1, faults.Races, "the target lacks a delayed message, a [[state]] or a second step")

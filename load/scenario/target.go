@@ -26,7 +26,11 @@ type Target struct {
 type Service struct {
 	// Command and Env may hold the placeholders {port}, {instance}, {namesrv},
 	// {mysql}, {replica}, {database}, {user}, {password} and {checkback}.
-	Command      []string
+	Command []string
+	// Image, if set, is run in place of a local program, with Command as its arguments.
+	Image string
+	// URL, if set, is where a service that its user has started listens.
+	URL          string
 	Env          map[string]string
 	Instances    int
 	Schema       string // the SQL itself; empty if the service migrates
@@ -44,6 +48,7 @@ type Step struct {
 	Headers      map[string]string
 	Body         string
 	OK           map[Selector]string // what a successful reply holds, beside a 2xx status
+	Capture      *Selector           // where the first step's reply has an id that the service made
 	Share        float64             // of the operations that take this step
 	After        [2]time.Duration    // the range of the pause before it
 	Secrets      []string            // the target's, to keep them out of errors
@@ -125,4 +130,12 @@ type Row struct {
 // Has reports whether the target sends a message of this kind.
 func (t *Target) Has(kind Kind) bool {
 	return slices.ContainsFunc(t.Messages, func(m Message) bool { return m.Kind == kind })
+}
+
+// Captures reports whether the service makes its own ids.
+func (t *Target) Captures() bool { return len(t.Steps) > 0 && t.Steps[0].Capture != nil }
+
+// Attached reports whether some service is started by its user.
+func (t *Target) Attached() bool {
+	return slices.ContainsFunc(t.Services, func(s Service) bool { return s.URL != "" })
 }

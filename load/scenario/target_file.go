@@ -30,6 +30,10 @@ func LoadTarget(path string) (*Target, error) {
 // ParseTarget reads the text of a target file whose paths are relative to dir.
 // It reads the schema files and the environment. Errors begin with name and a line.
 func ParseTarget(name, dir string, text []byte) (*Target, error) {
+	return parseTarget(name, dir, text, true)
+}
+
+func parseTarget(name, dir string, text []byte, withMessages bool) (*Target, error) {
 	t, err := parseDocument(name, text)
 	if err != nil {
 		return nil, err
@@ -48,12 +52,20 @@ func ParseTarget(name, dir string, text []byte) (*Target, error) {
 		if i == 0 && step.Share < 1 {
 			section.get("share").fail("every operation takes the first step")
 		}
+		if i > 0 && step.Capture != nil {
+			section.get("capture").fail("only the first step can give the id")
+		}
+		if step.Capture != nil && step.holds("{id}") {
+			section.get("capture").fail("this step has no {id} yet, as its reply gives it; use {group} for a value that is unique to the request")
+		}
 		target.Steps = append(target.Steps, step)
 	}
-	target.Messages = readMessages(sections(t.get("message")))
+	if withMessages {
+		target.Messages = readMessages(sections(t.get("message")))
+	}
 	target.State = readState(t.get("state"))
-	if !slices.ContainsFunc(target.Steps, func(s Step) bool { return s.holds("{id}") }) {
-		t.get("step").fail("no step holds {id}, so messages and rows could not be matched with their operation")
+	if !target.Captures() && !slices.ContainsFunc(target.Steps, func(s Step) bool { return s.holds("{id}") }) {
+		t.get("step").fail("no step holds {id}, so messages and rows could not be matched with their operation; if the service makes the id, set capture")
 	}
 	if t.doc.err != nil {
 		return nil, t.doc.err
@@ -79,17 +91,23 @@ func sections(v value) []*table {
 }
 
 func readService(t *table, dir string, env *environment) Service {
-	t.unsupported("image", "url").allow("command", "env", "instances", "schema", "ready", "start_timeout", "pool")
+	t.allow("command", "image", "url", "env", "instances", "schema", "ready", "start_timeout", "pool")
 	s := Service{
 		Env:          map[string]string{},
 		Instances:    t.get("instances").integer(1, 1, maxInstances),
 		StartTimeout: t.get("start_timeout").duration(2*time.Minute, time.Millisecond),
 		Pool:         t.get("pool").integer(10, 1, 10_000),
 	}
-	for _, arg := range t.get("command").required().list(`a list such as ["java", "-jar", "orders.jar"]`) {
+	s.Image = literal(t.get("image"))
+	if t.get("url").present() {
+		s.URL = readURL(t, env)
+	} else if s.Image == "" {
+		t.get("command").required()
+	}
+	for _, arg := range t.get("command").list(`a list such as ["java", "-jar", "orders.jar"]`) {
 		s.Command = append(s.Command, env.template(arg, servicePlaceholders))
 	}
-	if len(s.Command) == 0 || s.Command[0] == "" {
+	if s.Image+s.URL == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		t.get("command").fail("name the program to run")
 	}
 	for _, variable := range t.get("env").table().entries {
@@ -108,6 +126,20 @@ func readService(t *table, dir string, env *environment) Service {
 		s.Schema = readSchema(schema, dir)
 	}
 	return s
+}
+
+// readURL reads the address of a service that checkback does not start.
+func readURL(t *table, env *environment) string {
+	for _, key := range []string{"command", "image", "env", "instances"} {
+		if v := t.get(key); v.present() {
+			v.fail("a service with a url is started by you, so this would do nothing")
+		}
+	}
+	text := strings.TrimRight(env.template(t.get("url"), nil), "/")
+	if u, err := url.Parse(text); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+		t.get("url").fail(`want an address such as "http://127.0.0.1:8080", with no password or query`)
+	}
+	return text
 }
 
 func readSchema(v value, dir string) string {
@@ -143,7 +175,7 @@ var (
 )
 
 func readStep(t *table, env *environment) Step {
-	t.unsupported("capture").allow(append(slices.Clone(methods), "headers", "body", "ok", "share", "after")...)
+	t.allow(append(slices.Clone(methods), "capture", "headers", "body", "ok", "share", "after")...)
 	s := Step{Share: t.get("share").share(1), After: readPause(t.get("after")), Headers: map[string]string{}, OK: map[Selector]string{}}
 	for _, method := range methods {
 		if path := t.get(method); path.present() {
@@ -156,6 +188,7 @@ func readStep(t *table, env *environment) Step {
 	if s.Method == "" {
 		t.fail(`name a request, such as post = "/orders"`)
 	}
+	s.Capture = readSelector(t.get("capture"))
 	s.Body = env.template(t.get("body"), stepPlaceholders)
 	for _, header := range t.get("headers").table().entries {
 		name, text := http.CanonicalHeaderKey(header.key), env.template(header, stepPlaceholders)

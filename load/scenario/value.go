@@ -201,16 +201,6 @@ func (t *table) allow(keys ...string) *table {
 	return t
 }
 
-// unsupported refuses keys that are planned, but do nothing yet.
-func (t *table) unsupported(keys ...string) *table {
-	for _, key := range keys {
-		if v := t.get(key); v.present() {
-			v.fail("not supported yet")
-		}
-	}
-	return t
-}
-
 func (t *table) get(key string) value {
 	for _, e := range t.entries {
 		if strings.EqualFold(e.key, key) {

@@ -69,22 +69,26 @@ type Operation struct {
 	FirstOnly bool
 	// Aim, if set, is asked after the first step. If it gives a time, the second
 	// step is taken at that time, whatever its share and pause.
-	Aim func() (time.Time, bool)
+	Aim func(id string) (time.Time, bool)
+	// Named, which a step that captures needs, is given ID and the id that the
+	// service made. It returns the ID from then on.
+	Named func(key, id string) string
 }
 
 // Do takes every step of one operation, with no share left out and only short
-// pauses, up to the first that fails. No request is sent twice.
-func (d *Driver) Do(ctx context.Context, o Operation) error {
+// pauses, up to the first that fails. No request is sent twice. It returns the
+// operation's id, which the service may have made.
+func (d *Driver) Do(ctx context.Context, o Operation) (id string, err error) {
 	op := d.newOperation(0, o)
 	for op.step = 0; op.step < len(d.steps); op.step++ {
 		if pause.For(ctx, min(d.steps[op.step].After[0], time.Second)) != nil {
-			return errInterrupted
+			return op.ID, errInterrupted
 		}
 		if err := op.send(ctx); err != nil {
-			return err
+			return op.ID, err
 		}
 	}
-	return nil
+	return op.ID, nil
 }
 
 // operation is a cursor over the steps that one operation takes. Its index and
@@ -111,7 +115,7 @@ func (op *operation) advance() bool {
 		return false
 	}
 	if op.step == 0 && op.Aim != nil && len(op.driver.steps) > 1 {
-		if at, ok := op.Aim(); ok {
+		if at, ok := op.Aim(op.ID); ok {
 			op.step, op.pause = 1, time.Until(at)
 			return true
 		}

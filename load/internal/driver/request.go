@@ -129,7 +129,7 @@ func (r *request) exchange(transport *http.Transport, req *http.Request) (reply,
 	}
 	defer func() { _ = response.Body.Close() }()
 	answer := reply{status: response.StatusCode, header: response.Header}
-	if answer.status/100 != 2 || len(r.conditions) > 0 {
+	if answer.status/100 != 2 || len(r.conditions) > 0 || r.Capture != nil {
 		if answer.body, err = io.ReadAll(io.LimitReader(response.Body, maxReply)); err != nil {
 			return reply{}, err
 		}
@@ -146,6 +146,13 @@ func (r *request) judge(answer reply, op *operation) error {
 		if found, want := selector.Find(answer.header.Get, answer.body), op.fill(r.OK[selector], asIs); found != want {
 			return fmt.Errorf("%s is %q, not %q: %s", selector, r.excerpt(found), r.excerpt(want), r.excerpt(string(answer.body)))
 		}
+	}
+	if r.Capture != nil {
+		id := r.Capture.Find(answer.header.Get, answer.body)
+		if id == "" {
+			return fmt.Errorf("the reply has no %s: %s", r.Capture, r.excerpt(string(answer.body)))
+		}
+		op.ID = op.Named(op.ID, id)
 	}
 	return nil
 }

@@ -17,6 +17,9 @@ func (in *Injector) Sending(broker string, m *remoting.Message) func(int64) bool
 	if stored == nil {
 		return nil
 	}
+	if in.Deal != nil {
+		in.deal(id)
+	}
 	isHalf := m.IsHalf()
 	return func(logOffset int64) bool {
 		stored(logOffset)

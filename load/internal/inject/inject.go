@@ -22,6 +22,9 @@ type Config struct {
 	LongestHold time.Duration
 	// LongestAim is how long an operation may wait to race its timer.
 	LongestAim time.Duration
+	// Deal, if set, gives the plan of each id that the service has made, when it
+	// first sends a message with it.
+	Deal func() faults.Plan
 	// Redeliver has the broker deliver a stored message to a group again.
 	Redeliver func(group string, stored ledger.Copy) error
 }
@@ -82,14 +85,28 @@ func New(c Config) *Injector {
 
 // Plan gives a plan to an operation that is about to begin.
 func (in *Injector) Plan(id string, plan faults.Plan) {
-	if plan == 0 {
-		return
+	if plan != 0 {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.plan(id, plan)
 	}
+}
+
+// deal gives a plan to an id that the service has made, unless it has one.
+func (in *Injector) deal(id string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.subjects[id] == nil {
+		plan := in.Deal()
+		in.Ledger.Planned(id, plan.String())
+		in.plan(id, plan)
+	}
+}
+
+func (in *Injector) plan(id string, plan faults.Plan) {
 	if plan.Has(faults.Redeliver) {
 		in.redeliveries.Store(id, struct{}{})
 	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
 	s := &subject{id: id, plan: plan, committing: in.commitTables == nil}
 	in.subjects[id] = s
 	in.once(s, faults.ChangeGroup) // the driver carries it out

@@ -29,7 +29,7 @@ func newRig(maxHeld int) *rig {
 		Consumers: []scenario.Consumer{{Group: "g", Effect: scenario.Row{Table: "points"}}},
 	}}
 	r := &rig{}
-	l := ledger.New(ledger.Config{Messages: specs, IDs: ledger.NewIDs(1), Sink: func(e history.Event) {
+	l := ledger.New(ledger.Config{Messages: specs, IDs: ledger.NewIDs("1"), Sink: func(e history.Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.events = append(r.events, e)

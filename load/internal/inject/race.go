@@ -29,14 +29,17 @@ type race struct {
 }
 
 // Aim returns when to send the second step of an operation that is to race its
-// timer. It reports false if there is no timer to race.
+// timer. It reports false if it is not, or there is no timer to race.
 func (in *Injector) Aim(id string) (time.Time, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !in.subjects[id].due(faults.Races) {
+		return time.Time{}, false
+	}
 	due, ok := in.Ledger.Due(id)
 	if !ok || time.Until(due) > in.LongestAim {
 		return time.Time{}, false
 	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
 	in.subjects[id].race = &race{due: due}
 	return due.Add(-headStart), true
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/checkback/checkback/internal/remoting"
+	"github.com/checkback/checkback/load/internal/trace"
 	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
 )
@@ -24,6 +25,8 @@ type Config struct {
 	Levels   remoting.Levels
 	// NoTimers is set for a broker that delivers timer messages at once.
 	NoTimers bool
+	// Captured is set if the service makes its own ids.
+	Captured bool
 	// Sink gets the events, one at a time.
 	Sink func(history.Event)
 }
@@ -45,9 +48,12 @@ type Ledger struct {
 	order      []*operation
 	halves     map[string]*Half
 	copies     map[Copy]*Half
-	producers  map[string]bool // the groups that have sent a half
-	rows       map[string]int  // how many rows one apply writes, by topic and group
-	probe      *probe
+	producers  map[string]bool    // the groups that have sent a half
+	rows       map[string]int     // how many rows one apply writes, by topic and group
+	requests   map[string]request // under way, with no id yet
+	failures   []request          // ended, with no id
+	trace      *trace.Trace
+	ungrouped  bool // an ordered message had no group key
 	usedTimers bool
 	counts     Counts
 	// progress rises whenever an operation gets nearer to its end.
@@ -71,7 +77,10 @@ type operation struct {
 	timedOut bool       // the service may still be working on it
 	messages []message  // one for each that is declared
 	versions []*message // of those that are ordered
-	state    string     // of its order; empty while there is no row
+	// For an id that the service made: its plan, and when it appeared if no request has claimed it.
+	plan      string
+	unclaimed history.Time
+	state     string // of its order; empty while there is no row
 }
 
 // all yields the operation's messages.
@@ -109,7 +118,7 @@ func New(c Config) *Ledger {
 	l := &Ledger{
 		Config: c,
 		ops:    map[string]*operation{}, halves: map[string]*Half{}, copies: map[Copy]*Half{},
-		producers: map[string]bool{}, rows: map[string]int{},
+		producers: map[string]bool{}, rows: map[string]int{}, requests: map[string]request{},
 	}
 	uses := map[string]int{}
 	for _, spec := range c.Messages {
@@ -178,8 +187,14 @@ func (l *Ledger) recordOn(m *message, e history.Event) {
 func (l *Ledger) Invoke(id string, planned time.Time, plan string, warmup bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.counts.Requested++
+	invoke := history.Event{T: history.At(planned), Kind: history.Invoke, ID: id, Plan: plan, Warmup: warmup}
+	if l.Captured {
+		l.requests[id] = request{invoke: invoke}
+		return
+	}
 	l.add(id, planned)
-	l.record(history.Event{T: history.At(planned), Kind: history.Invoke, ID: id, Plan: plan, Warmup: warmup})
+	l.record(invoke)
 }
 
 // Own begins an operation that is no request: the harness sends its message.
@@ -189,25 +204,31 @@ func (l *Ledger) Own(id string) {
 	l.add(id, time.Time{})
 }
 
-func (l *Ledger) add(id string, planned time.Time) {
+func (l *Ledger) add(id string, planned time.Time) *operation {
 	op := &operation{id: id, planned: planned, messages: make([]message, len(l.Messages))}
 	for i, spec := range l.Messages {
 		op.messages[i] = message{op: op, spec: i, applied: make([]bool, len(spec.Consumers))}
 	}
 	l.ops[id] = op
 	l.order = append(l.order, op)
-	l.counts.Requested++
+	return op
 }
 
 // Replied notes the end of a step. The history has the reply to the first; a
 // later one may rightly be refused, as a late payment is.
 func (l *Ledger) Replied(id string, step int, err error) {
-	e := history.Event{Kind: history.Reply, ID: id}
+	e := history.Event{T: history.At(time.Now()), Kind: history.Reply, ID: id}
 	if err != nil {
 		e.Reason = err.Error()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if r, unnamed := l.requests[id]; unnamed {
+		delete(l.requests, id)
+		r.reply = e
+		l.failures = append(l.failures, r)
+		return
+	}
 	l.ops[id].timedOut = errors.Is(err, context.DeadlineExceeded)
 	if step == 0 {
 		l.record(e)
@@ -223,13 +244,19 @@ func (l *Ledger) Counts() Counts {
 
 // find returns the operation whose id is in value, or nil.
 func (l *Ledger) find(value string) *operation {
-	op := l.ops[value]
-	if op == nil {
-		if ids := l.IDs.Find([]byte(value)); len(ids) == 1 {
-			op = l.ops[ids[0]]
+	if op := l.ops[value]; op != nil {
+		return op
+	}
+	ids := l.IDs.Find([]byte(value))
+	if l.Captured {
+		ids = l.known([]byte(value))
+	}
+	for _, id := range ids {
+		if op := l.ops[id]; op != nil {
+			return op
 		}
 	}
-	return op
+	return nil
 }
 
 // message returns one of the operation's declared messages or, if version is a

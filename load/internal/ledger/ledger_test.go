@@ -12,7 +12,7 @@ import (
 
 func newLedger(kinds *[]history.Kind) *Ledger {
 	l := New(Config{
-		Messages: []scenario.Message{{Kind: scenario.Transactional, Topic: "t", Commit: &scenario.Row{}}}, IDs: NewIDs(1),
+		Messages: []scenario.Message{{Kind: scenario.Transactional, Topic: "t", Commit: &scenario.Row{}}}, IDs: NewIDs("1"),
 		Sink: func(e history.Event) { *kinds = append(*kinds, e.Kind) },
 	})
 	l.Invoke("a", time.Now(), "", false)
@@ -25,9 +25,9 @@ func halfCopy(queueOffset int64) *remoting.Message {
 }
 
 func TestFindIDs(t *testing.T) {
-	ids := NewIDs(7)
+	ids := NewIDs("7")
 	a, b := ids.Load(12), ids.Warmup(3)
-	if got := ids.Find([]byte("IN ('" + b + "','x-" + a + "'," + a + NewIDs(8).Load(1) + a[:10])); !slices.Equal(got, []string{a, b}) {
+	if got := ids.Find([]byte("IN ('" + b + "','x-" + a + "'," + a + NewIDs("8").Load(1) + a[:10])); !slices.Equal(got, []string{a, b}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -43,12 +43,16 @@ func TestAHalfIsOpenUntilTheBrokerPassesItsNewestCopy(t *testing.T) {
 			t.Errorf("after copy %d: %+v", offset, open)
 		}
 	}
+	if open := l.Open(map[string]int64{"b": scansAsProof}); open.Bypassed != 1 {
+		t.Errorf("a half that ended with no decision seen: %+v", open)
+	}
+	l.Discarded("b", halfCopy(9))
 	open := l.Open(map[string]int64{"b": scansAsProof})
 	if open.Any() || !l.Settle(open) {
 		t.Fatalf("not settled: %+v", open)
 	}
 	l.Doubt("too late")
-	if want := []history.Kind{history.Invoke, history.Half, history.Local, history.Settled}; !slices.Equal(kinds, want) {
+	if want := []history.Kind{history.Invoke, history.Half, history.Discard, history.Local, history.Settled}; !slices.Equal(kinds, want) {
 		t.Errorf("got %v, want %v", kinds, want)
 	}
 }

@@ -44,7 +44,10 @@ func (l *Ledger) identify(topic string, m *remoting.Message) *message {
 func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored func(logOffset int64)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.probe.sawMessage(m)
+	l.trace.Sent(m)
+	for i := 0; l.Captured && i < len(l.Messages); i++ {
+		l.adopt(l.Messages[i].Identify(m.Topic, m))
+	}
 	msg := l.identify(m.Topic, m)
 	if msg == nil {
 		return "", nil
@@ -77,9 +80,7 @@ func (l *Ledger) describe(msg *message, m *remoting.Message, kind history.Kind) 
 	e := history.Event{Kind: kind}
 	if spec := &l.Messages[msg.spec]; msg.version > 0 {
 		e.Entity, e.Group, e.Digest = msg.op.id, spec.GroupKey.In(m), spec.Digest.In(m)
-		if l.probe != nil && spec.GroupKey != nil && e.Group == "" {
-			l.probe.ungrouped = true
-		}
+		l.ungrouped = l.ungrouped || (spec.GroupKey != nil && e.Group == "")
 	}
 	return e
 }
@@ -197,24 +198,33 @@ func (l *Ledger) Discarded(broker string, m *remoting.Message) *Half {
 	return h
 }
 
-// Delivered notes a message that the observer read from a declared topic.
-func (l *Ledger) Delivered(broker string, m *remoting.Message) {
+// Delivered notes a message that the observer read from a declared topic, and
+// reports whether it is the run's.
+func (l *Ledger) Delivered(broker string, m *remoting.Message) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	msg := l.identify(m.Topic, m)
 	if msg == nil {
-		return
+		return false
 	}
 	l.progress++
 	l.recordOn(msg, l.describe(msg, m, history.Deliver))
 	if msg.delivered {
-		return
+		return true
 	}
 	msg.delivered, msg.stored = true, Copy{broker, m.LogOffset}
 	l.counts.Delivered++
 	for consumer := range msg.applied {
 		l.consumed(msg, consumer)
 	}
+	return true
+}
+
+// Retries reports whether m is a consumer's retry of a message of the run.
+func (l *Ledger) Retries(m *remoting.Message) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.identify(m.Properties.Get(remoting.PropRetryTopic), m) != nil
 }
 
 func (l *Ledger) consumed(msg *message, consumer int) {
@@ -225,17 +235,19 @@ func (l *Ledger) consumed(msg *message, consumer int) {
 
 // Pulling returns a function to call with each message on its way to a consumer
 // group, or nil unless the topic is ordered: only there does its arrival matter.
+// With no message declared, all are traced.
 func (l *Ledger) Pulling(group, topic string) func(*remoting.Message) {
 	watched := func(spec scenario.Message) bool {
 		return spec.Kind == scenario.Ordered && spec.Topic == topic &&
 			slices.ContainsFunc(spec.Consumers, func(c scenario.Consumer) bool { return c.Group == group })
 	}
-	if !slices.ContainsFunc(l.Messages, watched) {
+	if len(l.Messages) > 0 && !slices.ContainsFunc(l.Messages, watched) {
 		return nil
 	}
 	return func(m *remoting.Message) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
+		l.trace.Pulled(group, m)
 		if msg := l.identify(topic, m); msg != nil {
 			e := l.describe(msg, m, history.Deliver)
 			e.Consumer = group

@@ -21,6 +21,8 @@ type Open struct {
 	// Halves counts those that the broker will look at again. Of these,
 	// Unscanned are the ones it has hardly looked at since the last progress.
 	Halves, Unscanned int
+	// Bypassed halves are done with, although the tap saw no decision.
+	Bypassed int
 	// Unsent messages are owed, but neither delivered nor stored as a half.
 	Unsent int
 	// Unapplied messages are owed and delivered, but not applied by all.
@@ -64,11 +66,16 @@ func (l *Ledger) Open(scanned map[string]int64) Open {
 	defer l.mu.Unlock()
 	open := Open{Progress: l.progress}
 	for _, h := range l.halves {
-		if h.stored && (h.queueOffset < 0 || h.queueOffset >= scanned[h.broker]) {
+		switch {
+		case !h.stored:
+		case h.queueOffset < 0: // the broker loses a half that also has a delay level
 			open.Halves++
-			if h.quietAt != l.progress || h.quietCopies < scansAsProof {
+		case h.queueOffset >= scanned[h.broker]:
+			if open.Halves++; h.quietAt != l.progress || h.quietCopies < scansAsProof {
 				open.Unscanned++
 			}
+		case !h.decided:
+			open.Bypassed++
 		}
 	}
 	now := time.Now()
@@ -127,6 +134,7 @@ func (l *Ledger) Settle(survey Open) bool {
 	if l.progress != survey.Progress {
 		return false
 	}
+	l.matchFailures()
 	untapped := 0
 	for _, op := range l.order {
 		for m := range op.all() {
@@ -142,6 +150,9 @@ func (l *Ledger) Settle(survey Open) bool {
 	if untapped > 0 {
 		l.record(history.Event{Kind: history.Doubt, Reason: fmt.Sprintf("%d messages reached the broker without passing the tap", untapped)})
 	}
+	if survey.Bypassed > 0 {
+		l.record(history.Event{Kind: history.Doubt, Reason: fmt.Sprintf("%d halves were decided by a producer that does not use the tap; give the service producer and consumer groups of its own", survey.Bypassed)})
+	}
 	l.record(history.Event{Kind: history.Settled})
 	l.sealed = true
 	return true
@@ -151,5 +162,6 @@ func (l *Ledger) Settle(survey Open) bool {
 func (l *Ledger) Seal() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.matchFailures()
 	l.sealed = true
 }

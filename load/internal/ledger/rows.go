@@ -14,7 +14,7 @@ import (
 func (l *Ledger) Committed(at time.Time, changes []binlog.Change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.probe.sawRows(changes)
+	l.trace.Committed(at, changes)
 	for i, spec := range l.Messages {
 		for _, p := range l.proven(spec.Commit, i, changes) {
 			if msg := p.message; !msg.committed {
@@ -50,7 +50,7 @@ func (l *Ledger) transitions(changes []binlog.Change, at history.Time) {
 		id, _ := change.After.Get(l.State.ID)
 		from, _ := change.Before.Get(l.State.Column)
 		to, _ := change.After.Get(l.State.Column)
-		if op := l.find(id); op != nil && to != "" && from != to {
+		if op := l.adopt(id); op != nil && to != "" && from != to {
 			op.state = to
 			l.progress++
 			l.record(history.Event{T: at, Kind: history.Transition, ID: op.id, From: from, To: to})
@@ -95,6 +95,9 @@ func (l *Ledger) proven(proof *scenario.Row, spec int, changes []binlog.Change) 
 		}
 		id, _ := change.After.Get(proof.ID)
 		op := l.find(id)
+		if proof == l.Messages[spec].Commit {
+			op = l.adopt(id)
+		}
 		if op == nil {
 			continue
 		}

@@ -17,7 +17,7 @@ type discard struct {
 	half    *ledger.Half
 }
 
-func (o *Observer) discarded(broker string, m *remoting.Message) {
+func (o *Observer) discarded(broker string, m *remoting.Message) bool {
 	if half := o.ledger.Discarded(broker, m); half != nil {
 		kept := *m
 		kept.Body = nil
@@ -28,6 +28,7 @@ func (o *Observer) discarded(broker string, m *remoting.Message) {
 			o.discards = append(o.discards, discard{broker, kept, half})
 		}
 	}
+	return false
 }
 
 // Revive puts back each half discarded since the last call, so that the service
@@ -39,7 +40,7 @@ func (o *Observer) Revive(ctx context.Context) (int, error) {
 	o.mu.Unlock()
 	for _, d := range discards {
 		at := history.At(time.Now())
-		if err := o.brokers[d.broker].Revive(ctx, &d.message); err != nil {
+		if err := o.cluster.Broker(d.broker).Revive(ctx, &d.message); err != nil {
 			return 0, fmt.Errorf("revive %s: %w", d.half.ID(), err)
 		}
 		o.ledger.RecordOn(d.half, history.Event{T: at, Kind: history.Revive})

@@ -22,8 +22,11 @@ type feed struct {
 	broker *remoting.Client
 	queue  remoting.Queue
 	live   bool
-	each   func(broker string, m *remoting.Message)
-	next   atomic.Int64
+	// each reports whether consumers must acknowledge the message for the run to settle.
+	each func(broker string, m *remoting.Message) (owed bool)
+	next atomic.Int64
+	// owed counts those messages, and owedEnd is the offset after the last.
+	owed, owedEnd atomic.Int64
 }
 
 // read gives the next messages to each, and reports whether there were any.
@@ -33,7 +36,10 @@ func (f *feed) read(ctx context.Context, wait time.Duration) (bool, error) {
 		// The broker's word on where to go on is not taken: while it recovers from
 		// a crash, it points back. And a message skipped here would seem lost.
 		if m := &messages[i]; m.QueueOffset == f.next.Load() {
-			f.each(f.broker.Addr(), m)
+			if f.each(f.broker.Addr(), m) {
+				f.owed.Add(1)
+				f.owedEnd.Store(m.QueueOffset + 1)
+			}
 			f.next.Add(1)
 		} else {
 			return false, fmt.Errorf("the broker gave offset %d in place of %d", m.QueueOffset, f.next.Load())

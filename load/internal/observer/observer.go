@@ -4,27 +4,23 @@ package observer
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/load/internal/ledger"
-	"github.com/checkback/checkback/load/scenario"
 )
 
 const (
-	queuesPerTopic = 4
-	scheduleTopic  = "SCHEDULE_TOPIC_XXXX"
-	delayLevels    = 18
+	scheduleTopic = "SCHEDULE_TOPIC_XXXX"
+	delayLevels   = 18
 )
 
 // Observer follows the declared topics and the broker's own, and tells a ledger.
 type Observer struct {
 	ledger  *ledger.Ledger
-	specs   []scenario.Message
-	brokers map[string]*remoting.Client
+	cluster *remoting.Cluster
 	feeds   []*feed
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -32,100 +28,75 @@ type Observer struct {
 	mu            sync.Mutex
 	discards      []discard
 	everDiscarded map[*ledger.Half]bool
-	retries       map[retryQueue]int64 // redeliveries that a broker has scheduled
+	retries       map[string]int64 // the run's redeliveries that brokers have scheduled, by retry topic
 	registered    map[string]bool
 }
 
-type retryQueue struct{ broker, topic string }
-
-// Start creates the declared topics on every broker, and begins to follow them.
-func Start(ctx context.Context, nameServer string, l *ledger.Ledger) (*Observer, error) {
-	names := remoting.NewClient(nameServer)
-	defer names.Close()
-	addrs, err := names.Brokers(ctx)
-	if err == nil && len(addrs) == 0 {
-		err = errors.New("it knows no broker")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("ask the name server %s: %w", nameServer, err)
-	}
-
-	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+// Start begins to follow the queues from their present ends. The declared topics must exist.
+func Start(ctx context.Context, cluster *remoting.Cluster, l *ledger.Ledger) (*Observer, error) {
 	o := &Observer{
-		ledger: l, specs: l.Messages, stop: stop,
-		brokers: map[string]*remoting.Client{}, retries: map[retryQueue]int64{}, registered: map[string]bool{},
-		everDiscarded: map[*ledger.Half]bool{},
+		ledger: l, cluster: cluster,
+		retries: map[string]int64{}, registered: map[string]bool{}, everDiscarded: map[*ledger.Half]bool{},
 	}
-	for _, addr := range addrs {
-		o.brokers[addr] = remoting.NewClient(addr)
-		o.addFeeds(o.brokers[addr])
-	}
-	if err := o.createTopics(ctx, names); err != nil {
-		o.Close()
+	if err := o.addFeeds(ctx); err != nil {
 		return nil, err
 	}
 	for _, f := range o.feeds {
+		end, err := f.broker.MaxOffset(ctx, f.queue)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", f.queue.Topic, err)
+		}
+		f.next.Store(end)
+	}
+	ctx, o.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, f := range o.feeds {
 		if f.live {
-			o.running.Go(func() { f.follow(following) })
+			o.running.Go(func() { f.follow(ctx) })
 		}
 	}
-	o.running.Go(func() { o.watchProducers(following) })
+	o.running.Go(func() { o.watchProducers(ctx) })
 	return o, nil
 }
 
-// topics lists the declared topics with their number of queues, and if asked
-// the consumer groups' retry topics.
-func (o *Observer) topics(retries bool) map[string]int {
-	topics := map[string]int{}
-	for _, spec := range o.specs {
-		topics[spec.Topic] = queuesPerTopic
-		for _, c := range spec.Consumers {
-			if retries {
-				topics[remoting.RetryPrefix+c.Group] = 1
+func (o *Observer) addFeeds(ctx context.Context) error {
+	add := func(broker *remoting.Client, topic string, queues int, live bool, each func(string, *remoting.Message) bool) {
+		if !slices.ContainsFunc(o.feeds, func(f *feed) bool { return f.broker == broker && f.queue.Topic == topic }) {
+			for id := range queues {
+				o.feeds = append(o.feeds, &feed{broker: broker, queue: remoting.Queue{Topic: topic, ID: id}, live: live, each: each})
 			}
 		}
 	}
-	return topics
-}
-
-// createTopics includes retry topics, because a consumer that finds none when
-// it starts does not look again for half a minute.
-func (o *Observer) createTopics(ctx context.Context, names *remoting.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for topic, queues := range o.topics(true) {
-		for _, broker := range o.brokers {
-			if err := broker.CreateTopic(ctx, topic, queues); err != nil {
-				return fmt.Errorf("create topic %q: %w", topic, err)
-			}
+	// The half queue comes first: what a decision on a half leads to is in the others.
+	for _, broker := range o.cluster.Brokers {
+		add(broker, remoting.HalfTopic, 1, false, o.queued)
+		add(broker, remoting.DiscardTopic, 1, true, o.discarded)
+		add(broker, scheduleTopic, delayLevels, false, o.scheduled)
+	}
+	for _, spec := range o.ledger.Messages {
+		route, err := o.cluster.Names.Route(ctx, spec.Topic)
+		if err != nil {
+			return err
 		}
-		for {
-			route, err := names.Route(ctx, topic)
-			if err != nil {
-				return fmt.Errorf("wait for the route of topic %q: %w", topic, err)
+		if len(route) == 0 {
+			return fmt.Errorf("topic %q does not exist", spec.Topic)
+		}
+		for _, queues := range route {
+			broker := o.cluster.Broker(queues.Addr)
+			if broker == nil {
+				return fmt.Errorf("broker %s has queues of topic %q, but no master", queues.Broker, spec.Topic)
 			}
-			if len(route) == len(o.brokers) {
-				break
+			add(broker, spec.Topic, queues.Count, true, o.ledger.Delivered)
+			for _, c := range spec.Consumers {
+				add(broker, remoting.RetryPrefix+c.Group, 1, false, o.retried)
 			}
-			time.Sleep(20 * time.Millisecond)
 		}
 	}
 	return nil
 }
 
-func (o *Observer) addFeeds(broker *remoting.Client) {
-	add := func(topic string, queues int, live bool, each func(string, *remoting.Message)) {
-		for id := range queues {
-			o.feeds = append(o.feeds, &feed{broker: broker, queue: remoting.Queue{Topic: topic, ID: id}, live: live, each: each})
-		}
-	}
-	// The half queue comes first: what a decision on a half leads to is in the others.
-	add(remoting.HalfTopic, 1, false, o.ledger.Queued)
-	add(remoting.DiscardTopic, 1, true, o.discarded)
-	add(scheduleTopic, delayLevels, false, o.scheduled)
-	for topic, queues := range o.topics(false) {
-		add(topic, queues, true, o.ledger.Delivered)
-	}
+func (o *Observer) queued(broker string, m *remoting.Message) bool {
+	o.ledger.Queued(broker, m)
+	return false // no consumer has to acknowledge it
 }
 
 // CatchUp returns once every queue has been read as far as it reached at the call.
@@ -141,30 +112,18 @@ func (o *Observer) CatchUp(ctx context.Context) error {
 // Scanned returns how far each broker has checked its half queue.
 func (o *Observer) Scanned(ctx context.Context) (map[string]int64, error) {
 	scanned := map[string]int64{}
-	for addr, broker := range o.brokers {
+	for _, broker := range o.cluster.Brokers {
 		offset, err := broker.ConsumerOffset(ctx, remoting.ScanGroup, remoting.Queue{Topic: remoting.HalfTopic})
 		if err != nil {
 			return nil, err
 		}
-		scanned[addr] = offset
+		scanned[broker.Addr()] = offset
 	}
 	return scanned, nil
-}
-
-// Configure changes a setting on every broker.
-func (o *Observer) Configure(ctx context.Context, key, value string) error {
-	var err error
-	for _, broker := range o.brokers {
-		err = errors.Join(err, broker.Configure(ctx, key, value))
-	}
-	return err
 }
 
 // Close stops following.
 func (o *Observer) Close() {
 	o.stop()
-	for _, broker := range o.brokers {
-		broker.Close()
-	}
 	o.running.Wait()
 }

@@ -15,7 +15,7 @@ func (o *Observer) watchProducers(ctx context.Context) {
 	for pause.For(ctx, producerPoll) == nil {
 		for _, group := range o.ledger.ProducerGroups() {
 			on := true
-			for _, broker := range o.brokers {
+			for _, broker := range o.cluster.Brokers {
 				has, _ := broker.HasProducer(ctx, group) // a broker that is down checks nothing either
 				on = on && has
 			}

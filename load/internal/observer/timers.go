@@ -3,8 +3,6 @@ package observer
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -18,16 +16,19 @@ import (
 // it among the ledger's messages.
 var OwnTimers = scenario.Message{Kind: scenario.Delayed, Topic: "checkback-timers"}
 
+// OwnQueues is how many queues the harness gives a topic that it creates.
+const OwnQueues = 4
+
 // Burst sends timers that all fall due at one instant.
 func (o *Observer) Burst(ctx context.Context, timers int, due time.Time) error {
 	const inFlight = 32
-	brokers := slices.Collect(maps.Values(o.brokers))
+	brokers := o.cluster.Brokers
 	group, sending := errgroup.WithContext(ctx)
 	group.SetLimit(inFlight)
 	for i := 0; i < timers && sending.Err() == nil; i++ {
 		group.Go(func() error {
 			id, broker := o.ledger.IDs.Burst(i), brokers[i%len(brokers)]
-			m := &remoting.Message{Topic: OwnTimers.Topic, Queue: i % queuesPerTopic, Body: []byte(id), Properties: remoting.Properties("").
+			m := &remoting.Message{Topic: OwnTimers.Topic, Queue: i % OwnQueues, Body: []byte(id), Properties: remoting.Properties("").
 				With(remoting.PropKeys, id).With(remoting.PropTimerAt, strconv.FormatInt(due.UnixMilli(), 10))}
 			o.ledger.Own(id)
 			_, stored := o.ledger.Sending(broker.Addr(), m)
@@ -51,7 +52,7 @@ func (o *Observer) Burst(ctx context.Context, timers int, due time.Time) error {
 // harness's. A timer that is on time for the broker can seem that much early.
 func (o *Observer) ClockLead(ctx context.Context) (lead time.Duration, err error) {
 	const readings = 20
-	for _, broker := range o.brokers {
+	for _, broker := range o.cluster.Brokers {
 		least := time.Duration(1<<63 - 1)
 		for range readings {
 			m, before := &remoting.Message{Topic: OwnTimers.Topic, Body: []byte("clock")}, time.Now()
