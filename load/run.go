@@ -92,7 +92,11 @@ func (r *Run) through(ctx context.Context, phases ...phase) error {
 	reporting.Go(func() { r.report(ctx) })
 	for _, phase := range phases {
 		r.enter(phase.name)
-		if err := phase.run(ctx); err != nil {
+		err := phase.run(ctx)
+		if err == nil && r.ledger.NoTimers && r.ledger.UsedTimers() {
+			err = errNoTimers("target " + r.Target.Name)
+		}
+		if err != nil {
 			if cause := context.Cause(ctx); cause != nil {
 				err = cause
 			}

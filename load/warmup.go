@@ -28,9 +28,6 @@ func (r *Run) warmUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.ledger.NoTimers && r.ledger.UsedTimers() {
-		return errNoTimers("target " + r.Target.Name)
-	}
 	// A producer that never registers is a finding, not a mistake in the set-up.
 	r.waitingFor("the producer's first heartbeat")
 	if _, err := pause.Until(ctx, warmUpPoll, r.Target.Patience, func() bool { return r.observer.Unregistered() == "" }); err != nil {

@@ -55,13 +55,11 @@ type launched struct {
 
 func launch(t *testing.T, args ...string) *launched {
 	t.Helper()
-	self, err := os.Executable()
-	check(t, err)
 	l := &launched{t: t, dir: filepath.Join(t.TempDir(), "run")}
 	if *keepRuns != "" {
 		l.dir = filepath.Join(*keepRuns, strings.ReplaceAll(t.Name(), "/", "-"))
 	}
-	l.cmd = exec.Command(self, append([]string{"run", "--out", l.dir}, args...)...)
+	l.cmd = exec.Command(executable(t), append([]string{"run", "--out", l.dir}, args...)...)
 	l.cmd.Dir, l.cmd.Env = t.TempDir(), append(os.Environ(), asCommand+"=1")
 	output, err := l.cmd.StdoutPipe()
 	check(t, err)

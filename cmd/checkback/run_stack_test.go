@@ -18,6 +18,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 	"github.com/go-sql-driver/mysql"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/checkback/checkback/internal/pause"
 	"github.com/checkback/checkback/oracles"
@@ -54,6 +55,9 @@ func assertNowhere(t *testing.T, dir, secret string) {
 			return err
 		}
 		text, err := os.ReadFile(path)
+		if err == nil && strings.HasSuffix(path, ".zst") {
+			text, err = zstd.DecodeTo(nil, text)
+		}
 		if strings.Contains(string(text), secret) {
 			t.Errorf("%s holds a secret", path)
 		}

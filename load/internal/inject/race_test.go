@@ -26,7 +26,7 @@ type track struct {
 func newTrack(plan faults.Plan, longestAim time.Duration) *track {
 	r := &track{}
 	l := ledger.New(ledger.Config{
-		IDs: ledger.NewIDs(1), State: &scenario.State{Table: "orders"},
+		IDs: ledger.NewIDs("1"), State: &scenario.State{Table: "orders"},
 		Messages: []scenario.Message{{Kind: scenario.Delayed, Topic: "t"}},
 		Sink: func(e history.Event) {
 			if e.Kind == history.Hit {

@@ -105,7 +105,7 @@ type message struct {
 	version   uint64
 	tapped    bool // it passed the tap on its way to the broker
 	sent      bool // the broker acknowledged it, and it is not a half
-	committed bool
+	committed history.Time // or 0
 	delivered bool
 	due       time.Time // if it is delayed
 	stored    Copy      // its first copy in its topic

@@ -61,6 +61,9 @@ func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored 
 		return msg.op.id, func(int64) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
+			if e.HasDue {
+				e.Due = history.At(msg.due) // an earlier attempt may be stored, although no reply said so
+			}
 			msg.sent = true
 			l.progress++
 			l.recordOn(msg, e)
@@ -213,7 +216,9 @@ func (l *Ledger) Delivered(broker string, m *remoting.Message) bool {
 		return true
 	}
 	msg.delivered, msg.stored = true, Copy{broker, m.LogOffset}
+	if l.Messages[msg.spec].Kind != scenario.Delayed {
 	l.counts.Delivered++
+}
 	for consumer := range msg.applied {
 		l.consumed(msg, consumer)
 	}

@@ -89,7 +89,7 @@ func (l *Ledger) Open(scanned map[string]int64) Open {
 
 func (l *Ledger) survey(open *Open, m *message, now time.Time) {
 	spec := &l.Messages[m.spec]
-	owed := m.committed || (m.sent && spec.Kind != scenario.Plain)
+	owed := m.committed != 0 || (m.sent && spec.Kind != scenario.Plain)
 	switch {
 	case m.version == 0 && m.op.firstVersion(m.spec) != m: // its versions stand for it
 	case !owed && m.op.timedOut:
@@ -138,9 +138,14 @@ func (l *Ledger) Settle(survey Open) bool {
 	untapped := 0
 	for _, op := range l.order {
 		for m := range op.all() {
-			// A timer is often set before the commit, and does no harm without one.
-			if spec := &l.Messages[m.spec]; spec.Commit != nil && spec.Kind != scenario.Delayed && m.version == 0 && !m.committed && !op.planned.IsZero() {
+			switch spec := &l.Messages[m.spec]; {
+			case spec.Commit == nil || m.version != 0 || op.planned.IsZero():
+			case spec.Kind != scenario.Delayed && m.committed == 0:
 				l.recordOn(m, history.Event{Kind: history.Local, Outcome: history.RolledBack})
+			// A timer may rightly fire before its commit, or with none. The commit
+			// matters only as proof that a missing timer was owed.
+			case spec.Kind == scenario.Delayed && m.committed != 0 && !m.sent && !m.delivered:
+				l.recordOn(m, history.Event{T: m.committed, Kind: history.Local, Outcome: history.Committed})
 			}
 			if !m.tapped && (m.delivered || m.halves > 0) {
 				untapped++

@@ -40,7 +40,7 @@ func (l *Ledger) Shortfall(id string, declared int) *Shortfall {
 	op := l.ops[id]
 	for i, spec := range l.Messages[:declared] {
 		switch m := op.firstVersion(i); {
-		case spec.Commit != nil && !op.messages[i].committed:
+		case spec.Commit != nil && op.messages[i].committed == 0:
 			return shortfall(noRow(spec.Commit), l.trace.Columns(id))
 		case !m.tapped && m.delivered:
 			return &Shortfall{"its message reached topic `" + spec.Topic + "` without passing the tap: give the service {namesrv}, and a client that speaks the remoting protocol", true}

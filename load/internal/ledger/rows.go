@@ -17,10 +17,13 @@ func (l *Ledger) Committed(at time.Time, changes []binlog.Change) {
 	l.trace.Committed(at, changes)
 	for i, spec := range l.Messages {
 		for _, p := range l.proven(spec.Commit, i, changes) {
-			if msg := p.message; !msg.committed {
-				msg.committed = true
-				l.counts.Committed++
+			if msg := p.message; msg.committed == 0 {
+				msg.committed = history.At(at)
 				l.progress++
+				if spec.Kind == scenario.Delayed {
+					continue // see Settle
+				}
+				l.counts.Committed++
 				l.recordOn(msg, history.Event{T: history.At(at), Kind: history.Local, Outcome: history.Committed})
 			}
 		}
