@@ -13,9 +13,12 @@ type machine struct {
 	// active is set if the history follows orders at all. Only then is a timer
 	// an order's timer.
 	active bool
-	edges  []edge
-	final  []name
-	closed name
+	// creations is set if the history shows orders being created. A timer alone
+	// then proves no order: it may have been set for a request that failed.
+	creations bool
+	edges     []edge
+	final     []name
+	closed    name
 	// leads caches, for a state, those that can be reached from it.
 	leads   map[name][]name
 	changes map[edge]int
@@ -35,6 +38,10 @@ func (t *trial) buildMachine() {
 	}
 	m := &t.machine
 	m.active, m.closed, m.changes = true, t.state(cmp.Or(t.header.ClosedState, "closed")), map[edge]int{}
+	for i := range t.details.len() {
+		d := t.details.at(i)
+		m.creations = m.creations || d.from == 0 && d.to != 0
+	}
 	for _, pair := range transitions {
 		m.edges = append(m.edges, edge{t.state(pair[0]), t.state(pair[1])})
 		if len(final) == 0 {
@@ -89,7 +96,7 @@ func (t *trial) judgeTransitions(facts []fact) {
 		return
 	}
 	state, joined := follow(changes)
-	exists := len(changes) > 0 || t.op.fate.outcome() != history.RolledBack
+	exists := len(changes) > 0 || t.op.fate.committed || !t.machine.creations && !t.op.fate.rolledBack && !t.op.burst
 	switch {
 	case !joined:
 		t.overdue(BadTransition, 0, "the order left a state that it was not in")

@@ -86,7 +86,9 @@ func TestStackInitDraftsAFileThatRuns(t *testing.T) {
 }
 
 func TestCatalogueInitOnTheSpringExample(t *testing.T) {
-	dir := filepath.Dir(springTarget(t))
+	target, err := springTarget()
+	check(t, err)
+	dir := filepath.Dir(target)
 	file := filepath.Join(t.TempDir(), "drafted.toml")
 	t.Log(self(t, "init", "--out", file, "--post", "/orders", "--body", `{"orderNo":"{id}","amount":5}`, "--env", "ORDERS_PAYMENT_TIMEOUT=5s",
 		"--", "java", "-XX:TieredStopAtLevel=1", "-jar", filepath.Join(dir, "target", "orders.jar")))

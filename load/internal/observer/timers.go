@@ -10,11 +10,12 @@ import (
 
 	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/load/scenario"
+	"github.com/checkback/checkback/oracles/history"
 )
 
 // OwnTimers describes the harness's own timer messages. Burst and ClockLead need
 // it among the ledger's messages.
-var OwnTimers = scenario.Message{Kind: scenario.Delayed, Topic: "checkback-timers"}
+var OwnTimers = scenario.Message{Kind: scenario.Delayed, Topic: history.BurstTopic}
 
 // OwnQueues is how many queues the harness gives a topic that it creates.
 const OwnQueues = 4
