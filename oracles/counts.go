@@ -90,6 +90,8 @@ func (t *trial) countMessage(m *message) {
 	}
 	counts, storm := &t.report.Counts, &t.report.Storm
 	counts.Messages++
+	counts.Delayed += one(m.due != never)
+	counts.Ordered += one(m.position.ordered())
 	counts.Duplicates += duplicates
 	counts.UnacknowledgedArrived += one(arrived && !m.sent && m.halves.count == 0)
 	counts.DeliveredAndDiscarded += one(arrived && f.discarded)

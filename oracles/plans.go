@@ -15,8 +15,8 @@ const (
 	findingsPerInvariant = 100
 )
 
-// burstPlan keeps the harness's own timers apart in the result by plan.
-const burstPlan = "timer-burst"
+// BurstPlan keeps the harness's own timers apart in the result by plan.
+const BurstPlan = "timer-burst"
 
 // plans builds the result by plan.
 type plans struct {
@@ -63,7 +63,7 @@ func (t *trial) attribute() uint32 {
 		}
 	}
 	if op.burst {
-		met.plan = t.word(burstPlan)
+		met.plan = t.word(BurstPlan)
 	}
 	if met != given && given.plan != 0 {
 		unfired := p.row(given)
@@ -160,7 +160,7 @@ func (t *trial) reportPlans() {
 		row := &rows[i]
 		row.Plan, row.Outages = cmp.Or(t.words.text(uint32(row.plan)), "none"), t.outages.names(row.outages)
 		for _, outage := range row.Outages {
-			r.Hits[outage] += row.Fired * one(row.Plan != burstPlan)
+			r.Hits[outage] += row.Fired * one(row.Plan != BurstPlan)
 		}
 		row.findCause()
 	}

@@ -87,6 +87,8 @@ type Counts struct {
 	Warmup   int `json:"warmup"` // operations left out of latencies and rates
 	Errors   int `json:"errors"` // operations whose reply was an error
 	Messages int `json:"messages"`
+	Delayed  int `json:"delayed"` // messages with a due time
+	Ordered  int `json:"ordered"` // messages with a group or a version
 	Halves   int `json:"halves"`
 	Checks   int `json:"checks"`
 	Answers  int `json:"answers"`

@@ -16,9 +16,9 @@ const (
 )
 
 // failure prints the failing plans, and the story of one failure.
-func (s *screen) failure(r *oracles.Report, paths []string) error {
+func (s *screen) failure(r *oracles.Report, examples stories, paths []string) {
 	if len(r.Findings) == 0 {
-		return nil
+		return
 	}
 	f := featured(r.Findings)
 	s.line("")
@@ -29,23 +29,15 @@ func (s *screen) failure(r *oracles.Report, paths []string) error {
 		s.lines = append(s.lines, fmt.Sprintf("%-*s%s", labelColumns, "Rerun", plain(command)))
 	}
 	s.field("Example", 2, f.ID+either(f.Topic != "", " on "+f.Topic, ""))
-	if !rereadable(paths) {
-		return nil
+	hint := "; checkback explain shows all"
+	if len(paths) == 1 && plain(paths[0]+f.ID) == paths[0]+f.ID {
+		const room = screenColumns - len("         …  9999 more lines")
+		command := fmt.Sprintf(": checkback explain %s%s %s", either(strings.HasPrefix(f.ID, "-"), "-- ", ""), shellQuote(paths[0]), shellQuote(f.ID))
+		hint = either(columns(command) <= room, command, hint)
 	}
-	lines, err := readTimeline(f.ID, paths)
-	if hidden := len(lines) - timelineOnScreen + 1; hidden > 1 {
-		head := timelineOnScreen / 2
-		note := fmt.Sprintf("%10s  %d more lines", "…", hidden)
-		if len(paths) == 1 && plain(paths[0]+f.ID) == paths[0]+f.ID {
-			command := fmt.Sprintf(": checkback explain %s%s %s", either(strings.HasPrefix(f.ID, "-"), "-- ", ""), shellQuote(paths[0]), shellQuote(f.ID))
-			note += either(columns(note+command) <= screenColumns, command, "; checkback explain shows all")
-		}
-		lines = slices.Replace(lines, head, head+hidden, note)
+	for _, step := range examples.abridged(f, timelineOnScreen, hint) {
+		s.line("%s", step)
 	}
-	for _, line := range lines {
-		s.line("%s", line)
-	}
-	return err
 }
 
 // featured is the simplest finding that the business would notice, or else the simplest.

@@ -1,5 +1,6 @@
 // Package results keeps a run's evidence in a folder, and reports on it: on a
-// terminal, as JSON and Markdown, and as histograms that the standard tools read.
+// terminal, as a page, as JSON, Markdown and JUnit XML, and as histograms that the
+// standard tools read. It also compares two runs.
 package results
 
 import (

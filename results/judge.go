@@ -14,8 +14,20 @@ import (
 
 // Judge judges the histories at paths as one. A path is a history file, a run
 // folder, or "-" for standard input.
-func Judge(paths ...string) (*oracles.Report, error) {
+func Judge(paths ...string) (*oracles.Report, error) { return JudgeWithin(nil, paths...) }
+
+// JudgeWithin is like Judge, with thresholds beside those in the history.
+func JudgeWithin(thresholds []string, paths ...string) (*oracles.Report, error) {
 	judge := oracles.NewJudge()
+	judge.KeepActivity()
+	for _, threshold := range thresholds {
+		if err := oracles.CheckThreshold(threshold); err != nil {
+			return nil, err
+		}
+	}
+	if len(thresholds) > 0 {
+		judge.Add(&history.Event{Kind: history.Run, Header: &history.Header{Thresholds: thresholds}})
+	}
 	if err := read(paths, judge.Add); err != nil {
 		return nil, err
 	}

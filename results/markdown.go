@@ -12,31 +12,43 @@ import (
 )
 
 // printMarkdown writes summary.md: the screen, and then all that it leaves out.
-func printMarkdown(w io.Writer, r *oracles.Report, dir string) error {
+func printMarkdown(w io.Writer, r *oracles.Report, examples stories) error {
 	var s screen
 	s.summary(r)
-	if err := s.failure(r, []string{dir}); err != nil {
-		return err
-	}
+	s.failure(r, examples, nil)
 	var page markdown
 	fmt.Fprintf(&page.Builder, "# checkback: %s\n\n", r.Verdict)
 	for _, line := range s.lines {
 		page.WriteString(strings.TrimRight("    "+line, " ") + "\n")
 	}
 	page.list("Missing evidence", missing(r))
+	page.list("Thresholds", thresholds(r))
+	page.table("Violations", violationRows(r), "Invariant", "Count", "Simplest plan", "Likely cause", "Usual fix", "Ids")
 	page.table("Result by plan", planRows(r), "Plan", "Outages", "Tried", "Fired", "Broken", "Likely cause", "Example", "Rerun")
 	page.table("Faults", faultRows(r), "Fault", "Operations hit", "Not tested because")
 	page.list("Outages", outages(r))
 	page.table("Topics", topicRows(r), "Topic", "Requested", "Committed", "Rolled back", "No outcome", "Delivered", "Undelivered", "Discarded")
-	if r.Run != nil {
-		var rows [][]string
-		for _, name := range slices.Sorted(maps.Keys(r.Run.Versions)) {
-			rows = append(rows, []string{code(name), code(r.Run.Versions[name])})
-		}
-		page.table("Versions", rows, "Of", "Version")
+	var facts [][]string
+	for _, f := range runFacts(r) {
+		facts = append(facts, []string{f.Name, code(f.Value)})
 	}
+	page.table("What was run", facts, "", "")
 	_, err := io.WriteString(w, page.String())
 	return err
+}
+
+func violationRows(r *oracles.Report) [][]string {
+	var rows [][]string
+	for _, card := range violationCards(r, stories{}) {
+		var ids []string
+		for _, id := range card.IDs[:min(len(card.IDs), 3)] {
+			ids = append(ids, code(id))
+		}
+		rows = append(rows, []string{
+			string(card.Invariant), number(card.Count), code(planName(card.Plan, card.Outages)), prose(card.Cause), prose(card.Fix), strings.Join(ids, ", "),
+		})
+	}
+	return rows
 }
 
 func planRows(r *oracles.Report) [][]string {

@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -25,12 +26,19 @@ type screen struct {
 // Print prints the summary that fits one screen. For a failure it reads one
 // timeline again from paths, the ones given to Judge, unless they are pipes.
 func Print(w io.Writer, r *oracles.Report, paths ...string) error {
+	examples, err := readExamples(r, paths)
 	var s screen
 	s.summary(r)
-	err := s.failure(r, paths)
-	if _, writeErr := io.WriteString(w, strings.Join(s.lines, "\n")+"\n"); writeErr != nil {
-		return writeErr
+	s.failure(r, examples, paths)
+	return errors.Join(s.print(w), err)
+}
+
+func (s *screen) print(w io.Writer) error {
+	var text strings.Builder
+	for _, line := range s.lines {
+		text.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
+	_, err := io.WriteString(w, text.String())
 	return err
 }
 
@@ -67,6 +75,7 @@ func (s *screen) summary(r *oracles.Report) {
 	s.field("Run", 1, runSentence(r))
 	s.outcome("Business", r.Business, r, false)
 	s.outcome("Protocol", r.Protocol, r, true)
+	s.list("Thresholds", 5, thresholds(r))
 	s.list("Missing", 5, missing(r))
 	s.line("")
 	s.totals(r)
@@ -82,6 +91,9 @@ func verdictSentence(r *oracles.Report) string {
 	case oracles.Pass:
 		return fmt.Sprintf("PASS: no promise was broken in %s.", counted(r.Counts.Requested, "operation"))
 	case oracles.Fail:
+		if len(r.Violations) == 0 {
+			return "FAIL: a threshold was missed: " + thresholdsBy(r)[oracles.Fail][0].Threshold + "."
+		}
 		return fmt.Sprintf("FAIL: promises were broken: %s.", broken(r.Violations))
 	default:
 		return "INCONCLUSIVE: no broken promise was seen, but the evidence is not enough for a pass."
@@ -122,6 +134,29 @@ func (s *screen) outcome(label string, verdict oracles.Verdict, r *oracles.Repor
 		items = []string{verdict.String()}
 	}
 	s.list(label, 4, items)
+}
+
+func thresholdsBy(r *oracles.Report) map[oracles.Verdict][]oracles.ThresholdResult {
+	by := map[oracles.Verdict][]oracles.ThresholdResult{}
+	for _, th := range r.Thresholds {
+		by[th.Verdict] = append(by[th.Verdict], th)
+	}
+	return by
+}
+
+// thresholds lists the worst first.
+func thresholds(r *oracles.Report) []string {
+	var items []string
+	by := thresholdsBy(r)
+	for _, th := range slices.Concat(by[oracles.Fail], by[oracles.Inconclusive], by[oracles.Pass]) {
+		items = append(items, fmt.Sprintf("%s: %s (%s)", th.Verdict, th.Threshold, th.Detail))
+	}
+	return items
+}
+
+// evidenceGaps is what is missing, apart from the samples for thresholds, which come last.
+func evidenceGaps(r *oracles.Report) []oracles.Missing {
+	return r.Missing[:len(r.Missing)-len(thresholdsBy(r)[oracles.Inconclusive])]
 }
 
 func missing(r *oracles.Report) []string {
@@ -234,7 +269,7 @@ func outages(r *oracles.Report) []string {
 		if o.Backlog > 0 {
 			text += fmt.Sprintf("; its backlog of %s %s", number(o.Backlog), either(o.Drained, "drained in "+span(o.DrainMS), "never drained"))
 		}
-		if o.Drained && o.Backlog >= 1000 && o.DrainMS > 0 {
+		if o.Drained && o.Backlog >= telling && o.DrainMS > 0 {
 			text += fmt.Sprintf(", %s/s", number(int(float64(o.Backlog)/o.DrainMS*1000)))
 		}
 		if o.StallMS > 0 {
@@ -245,15 +280,17 @@ func outages(r *oracles.Report) []string {
 	return items
 }
 
-// notTested gathers the faults that share a reason.
-func notTested(r *oracles.Report) []string {
-	byReason := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(r.NotTested)) {
-		byReason[r.NotTested[name]] = append(byReason[r.NotTested[name]], name)
+func notTested(r *oracles.Report) []string { return byReason(r.NotTested) }
+
+// byReason gathers the names that share a reason.
+func byReason(reasons map[string]string) []string {
+	names := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(reasons)) {
+		names[reasons[name]] = append(names[reasons[name]], name)
 	}
 	var items []string
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		items = append(items, reason+": "+strings.Join(byReason[reason], ", "))
+	for _, reason := range slices.Sorted(maps.Keys(names)) {
+		items = append(items, reason+": "+strings.Join(names[reason], ", "))
 	}
 	return items
 }
@@ -270,7 +307,7 @@ func (s *screen) latencies(r *oracles.Report) {
 		if !ok {
 			continue
 		}
-		ms := func(v float64) string { return either(l.Count > 0, fmt.Sprintf("%.1f", v), "-") }
+		ms := func(v float64) string { return either(l.Count > 0, milliseconds(v), "-") }
 		notes := either(l.Unanswered > 0, "  +"+number(l.Unanswered)+" unanswered", "") +
 			either(l.Overflow > 0, "  "+number(l.Overflow)+" off the scale", "")
 		s.line(row, measure, number(l.Count), ms(l.P50), ms(l.P90), ms(l.P99), ms(l.Max), notes)

@@ -106,3 +106,6 @@ func span(ms float64) string {
 	}
 	return d.Round(time.Millisecond).String()
 }
+
+// milliseconds spells a latency, without its unit.
+func milliseconds(ms float64) string { return strconv.FormatFloat(ms, 'f', 1, 64) }

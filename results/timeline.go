@@ -14,9 +14,13 @@ import (
 // Explain prints what happened to one id in the histories at paths, which are
 // as for Judge.
 func Explain(w io.Writer, id string, paths ...string) error {
-	lines, err := readTimeline(id, paths)
+	found, err := readStories([]string{id}, paths)
 	if err != nil {
 		return err
+	}
+	var lines []string
+	for _, s := range timeline(found.byID[id], found.outages, nil) {
+		lines = append(lines, s.String())
 	}
 	if len(lines) == 0 {
 		return fmt.Errorf("no event in %s has the id %q; an id is the business key, not the broker's message id", strings.Join(paths, ", "), id)
@@ -25,27 +29,18 @@ func Explain(w io.Writer, id string, paths ...string) error {
 	return err
 }
 
-// readTimeline returns an id's timeline as plain text, or nothing if the id is unknown.
-func readTimeline(id string, paths []string) ([]string, error) {
-	var own, outages []history.Event
-	err := read(paths, func(e *history.Event) {
-		switch {
-		case e.Kind.HasID() && e.ID == id:
-			own = append(own, *e)
-		case e.Kind == history.Fault:
-			outages = append(outages, *e)
-		}
-	})
-	if err != nil || len(own) == 0 {
-		return nil, err
-	}
-	return timeline(own, outages), nil
+// step is one line of a timeline, or of a sequence diagram.
+type step struct {
+	Offset, Text string
+	Lane         string
+	Arrow        bool
 }
 
-// moment is one line of a timeline.
+func (s step) String() string { return fmt.Sprintf("%10s  %s", s.Offset, plain(s.Text)) }
+
+// moment is a step before repeats are folded.
 type moment struct {
-	t    history.Time
-	text string
+	step
 	same string // equal for lines that are repeats of one another
 }
 
@@ -64,10 +59,15 @@ func stage(kind history.Kind) int {
 	}, kind)
 }
 
-func timeline(own, outages []history.Event) []string {
+// timeline tells of one id's events, of the given kinds or else of all.
+func timeline(own, outages []history.Event, kinds []history.Kind) []step {
+	if len(own) == 0 {
+		return nil
+	}
 	slices.SortFunc(own, inOrder)
 	start, end := own[0].T, own[len(own)-1].T
-	events := append(own, during(outages, start, end)...)
+	events := slices.Concat(own, during(outages, start, end))
+	events = slices.DeleteFunc(events, func(e history.Event) bool { return kinds != nil && !slices.Contains(kinds, e.Kind) })
 	slices.SortFunc(events, inOrder)
 
 	halves, topics := map[string]int{}, map[string]bool{}
@@ -88,11 +88,12 @@ func timeline(own, outages []history.Event) []string {
 		if len(topics) > 1 && e.Topic != "" {
 			which += " [" + e.Topic + "]"
 		}
-		moments[i] = moment{t: e.T, text: describe(e) + which}
+		moments[i].Offset, moments[i].Text = fmt.Sprintf("%+.3fs", e.T.Sub(start).Seconds()), describe(e)+which
+		moments[i].Lane, moments[i].Arrow = lane(e)
 		e.N = 0
 		moments[i].same = describe(e) + which
 	}
-	return fold(moments, start)
+	return fold(moments)
 }
 
 // during keeps the outage events from start to end, and the beginnings of
@@ -112,10 +113,8 @@ func during(outages []history.Event, start, end history.Time) []history.Event {
 }
 
 // fold prints a run of repeated lines, or of repeated groups of lines, once.
-func fold(moments []moment, start history.Time) []string {
+func fold(moments []moment) (steps []step) {
 	const longestGroup = 6
-	offset := func(m moment) string { return fmt.Sprintf("%+.3fs", m.t.Sub(start).Seconds()) }
-	var lines []string
 	for len(moments) > 0 {
 		group, repeats := 1, 0
 		for size := 1; size <= longestGroup && repeats == 0; size++ {
@@ -124,7 +123,7 @@ func fold(moments []moment, start history.Time) []string {
 			}
 		}
 		for _, m := range moments[:group] {
-			lines = append(lines, fmt.Sprintf("%10s  %s", offset(m), plain(m.text)))
+			steps = append(steps, m.step)
 		}
 		covered := group * (1 + repeats)
 		if repeats > 0 {
@@ -132,11 +131,11 @@ func fold(moments []moment, start history.Time) []string {
 			if group > 1 {
 				what = fmt.Sprintf("the %d lines above", group)
 			}
-			lines = append(lines, fmt.Sprintf("%10s  %s %s more times, until %s", "…", what, number(repeats), offset(moments[covered-1])))
+			steps = append(steps, step{Offset: "…", Lane: "aside", Text: fmt.Sprintf("%s %s more times, until %s", what, number(repeats), moments[covered-1].Offset)})
 		}
 		moments = moments[covered:]
 	}
-	return lines
+	return steps
 }
 
 // countRepeats counts how often the first size moments come again at once.
@@ -151,7 +150,8 @@ func countRepeats(moments []moment, size int) int {
 func describe(e history.Event) string {
 	text := happening(e)
 	if e.Version != 0 {
-		text += fmt.Sprintf(", version %d of %s", e.Version, cmp.Or(e.Entity, e.Group, "its group"))
+		entity := cmp.Or(e.Entity, e.Group, e.ID)
+		text += fmt.Sprintf(", version %d", e.Version) + either(entity != e.ID, " of "+entity, "")
 	}
 	if e.HasDue {
 		text += fmt.Sprintf(", due in %v", e.Due.Sub(e.T).Round(time.Millisecond))
@@ -201,7 +201,7 @@ func happening(e history.Event) string {
 	case history.Apply:
 		return "the message is applied" + detail(" by ", e.Consumer)
 	case history.Transition:
-		return "the state goes from " + e.From + " to " + e.To
+		return either(e.From == "", "the order is created as ", "the state goes from "+e.From+" to ") + e.To
 	case history.Hit:
 		return "fault: " + e.Name
 	case history.Fault:

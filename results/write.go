@@ -1,7 +1,6 @@
 package results
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/checkback/checkback/oracles"
+	"github.com/checkback/checkback/results/internal/chart"
 )
 
 // Write judges the history in a run folder, and writes the reports beside it.
@@ -22,49 +22,72 @@ func Write(dir string) (*oracles.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := map[string]func(io.Writer) error{
-		"summary.json": func(w io.Writer) error { return PrintJSON(w, r) },
-		"summary.md":   func(w io.Writer) error { return printMarkdown(w, r, dir) },
-		"latency.hlog": func(w io.Writer) error { return printIntervalLog(w, r) },
-		"backlog.csv":  func(w io.Writer) error { return printBacklog(w, r) },
+	return r, WriteTo(dir, r, filepath.Join(dir, HistoryFile))
+}
+
+// PageFile is the name of the report that people read.
+const PageFile = "report.html"
+
+// WriteTo writes the reports on r into dir, which it makes if need be. Paths are
+// those that r was judged from. It replaces earlier reports and no other file,
+// and refuses the folder of another run.
+func WriteTo(dir string, r *oracles.Report, paths ...string) error {
+	if own, err := os.Stat(filepath.Join(dir, HistoryFile)); err == nil {
+		if len(paths) != 1 || !isFile(historyPath(paths[0]), own) {
+			return fmt.Errorf("%s holds another run; name another folder for this report", dir)
+		}
 	}
+	examples, err := readExamples(r, paths)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	outputs := map[string]output{}
+	add := func(name, signature string, content func(io.Writer) error) {
+		outputs[filepath.Join(dir, name)] = output{signature, content}
+	}
+	add("summary.json", `"verdict"`, func(w io.Writer) error { return PrintJSON(w, r) })
+	add("summary.md", "# checkback: ", func(w io.Writer) error { return printMarkdown(w, r, examples) })
+	add(PageFile, `content="checkback"`, func(w io.Writer) error { return printPage(w, r, examples) })
+	add("junit.xml", `<testsuites name="checkback"`, func(w io.Writer) error { return printJUnit(w, r) })
+	add("latency.hlog", "Values are in nanoseconds;", func(w io.Writer) error { return printIntervalLog(w, r) })
+	add("backlog.csv", backlogColumns, func(w io.Writer) error { return printBacklog(w, r) })
+	add("latency.png", chart.Signature, image(percentileCharts(r), smallChart, 3))
+	add("timeline.png", chart.Signature, image(timeCharts(r), wideChart, 1))
 	for _, measure := range oracles.Measures() {
-		if h := r.Histogram(measure); h != nil {
-			files[string(measure)+".hgrm"] = func(w io.Writer) error {
-				_, err := h.PercentilesPrint(w, 5, microsPerMilli)
-				return err
-			}
-		}
+		add(string(measure)+".hgrm", "Percentile", distribution(r.Histogram(measure)))
 	}
-	for name, content := range files {
-		if err := replaceFile(filepath.Join(dir, name), content); err != nil {
-			return r, fmt.Errorf("writing %s: %w", name, err)
-		}
+	return writeAll(outputs)
+}
+
+func isFile(path string, file os.FileInfo) bool {
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(info, file)
+}
+
+func image(charts []chart.Chart, width float64, columns int) func(io.Writer) error {
+	if len(charts) == 0 {
+		return nil
 	}
-	return r, nil
+	return func(w io.Writer) error { return chart.WritePNG(w, charts, width, min(columns, len(charts))) }
+}
+
+func distribution(h *hdrhistogram.Histogram) func(io.Writer) error {
+	if h == nil {
+		return nil
+	}
+	return func(w io.Writer) error {
+		_, err := h.PercentilesPrint(w, 5, microsPerMilli)
+		return err
+	}
 }
 
 const (
 	microsPerMilli = 1000
 	nanosPerMicro  = 1000
 )
-
-// replaceFile leaves either the old file or the whole new one.
-func replaceFile(path string, content func(io.Writer) error) error {
-	var text bytes.Buffer
-	if err := content(&text); err != nil {
-		return err
-	}
-	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
-	err := os.WriteFile(partial, text.Bytes(), 0o644)
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		_ = os.Remove(partial) // it may never have been made
-	}
-	return err
-}
 
 // printIntervalLog writes one interval for each measure, in the nanoseconds
 // that HdrHistogram's tools expect.
@@ -94,8 +117,10 @@ func printIntervalLog(w io.Writer, r *oracles.Report) error {
 	return err
 }
 
+const backlogColumns = "seconds,undecided,oldest_ms,checks_left"
+
 func printBacklog(w io.Writer, r *oracles.Report) error {
-	rows := []byte("seconds,undecided,oldest_ms,checks_left\n")
+	rows := []byte(backlogColumns + "\n")
 	for _, p := range r.BacklogSeries() {
 		rows = fmt.Appendf(rows, "%.3f,%d,%d,%d\n", p.T.Sub(r.Start).Seconds(), p.Size, p.Oldest/time.Millisecond, p.ChecksLeft)
 	}

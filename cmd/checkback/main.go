@@ -54,13 +54,20 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 and judges what happened.
 
 Exit status: 0 pass, 1 fail, 2 inconclusive, 3 a usage, input or set-up error.`,
+		Example: `  checkback run                              # the built-in correct service passes
+  checkback run --target null-is-rollback    # the textbook listener loses messages
+  checkback run --target orders.toml --out results/runs/v2.4
+  checkback compare results/runs/v2.3 results/runs/v2.4
+  source <(checkback completion bash)`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), verifyCommand(), explainCommand(), listCommand(), reconcileCommand(), serveCommand())
+	root.AddCommand(completeBuiltIns(runCommand()), verifyCommand(), explainCommand(), reportCommand(), compareCommand())
+	root.AddCommand(listCommand(), reconcileCommand(), serveCommand())
 	root.AddCommand(setupCommands()...)
 	root.SetArgs(args)
 	root.SetOut(stdout)

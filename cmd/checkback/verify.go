@@ -8,16 +8,18 @@ import (
 
 func verifyCommand() *cobra.Command {
 	var asJSON bool
+	var thresholds []string
 	cmd := &cobra.Command{
 		Use:   "verify FILE…",
 		Short: "Judge a history",
 		Long:  `Judge the events in all FILEs as one history. A FILE is JSON Lines (plain, gzip or zstd), a run folder, or - for standard input.`,
 		Example: `  checkback verify results/runs/first
-  checkback verify producer.jsonl consumer.jsonl.gz --json`,
+  checkback verify producer.jsonl consumer.jsonl.gz --json
+  checkback verify results/runs/first --threshold 'drain<=20s'`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			return unlessInterrupted(cmd.Context(), func() error {
-				report, err := results.Judge(paths...)
+				report, err := results.JudgeWithin(thresholds, paths...)
 				if err != nil {
 					return err
 				}
@@ -34,5 +36,6 @@ func verifyCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
+	thresholdFlag(cmd, &thresholds)
 	return cmd
 }
