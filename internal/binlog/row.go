@@ -32,3 +32,11 @@ func (r Row) Get(column string) (text string, ok bool) {
 
 // Columns returns the names of the columns, in the table's order.
 func (r Row) Columns() []string { return slices.Clone(r.names) }
+
+// NewRow makes a row from column names, each followed by its value.
+func NewRow(namesAndValues ...string) (r Row) {
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		r.names, r.cells = append(r.names, pair[0]), append(r.cells, cell{pair[1], true})
+	}
+	return r
+}

@@ -125,3 +125,14 @@ func TestTLSIsReported(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A signature covers a request's fields and body, so they must not change.
+func TestRequestsPassByteForByte(t *testing.T) {
+	service, broker := connect(t, script{})
+	header := `{ "opaque":1, "code":10,"extFields":{"topic":"t","Signature":"a\u003d"},"unknown":[]}`
+	wire := append([]byte{0, 0, 0, byte(4 + len(header) + 4), 0, 0, 0, byte(len(header))}, header+"body"...)
+	must(service.Write(wire))
+	if got := must(remoting.Read(broker, nil)); string(got) != string(wire) {
+		t.Errorf("got %q", got)
+	}
+}
