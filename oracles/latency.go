@@ -148,3 +148,13 @@ func (r *Report) Percentile(m Measure, p float64) float64 {
 		return s.at(place)
 	}
 }
+
+// AnsweredPercentile is like Percentile, but leaves out what went unanswered, as
+// the summary does.
+func (r *Report) AnsweredPercentile(m Measure, p float64) float64 {
+	s := r.samplesOf(m)
+	if s.count == 0 {
+		return math.NaN()
+	}
+	return s.at(rank(p, s.count))
+}

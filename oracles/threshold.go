@@ -202,7 +202,7 @@ func (th threshold) spell(v float64) string {
 	case math.IsInf(v, 1):
 		return "infinite: no answer, or no end"
 	case th.unit == milliseconds:
-		return time.Duration(math.Round(min(v, 1e12)*1000) * float64(time.Microsecond)).String()
+		return strconv.FormatFloat(math.Round(v*1000)/1000, 'f', -1, 64) + " ms"
 	case th.unit == perSecond:
 		return fmt.Sprintf("%.2f/s", v)
 	default:

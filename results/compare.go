@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/checkback/checkback/oracles"
 )
 
@@ -126,7 +124,7 @@ func (c *Comparison) add(row comparedRow, subject string) {
 	}
 }
 
-// judge adds a row for a figure that got worse by the given excess over its margin.
+// judge adds a row, which is a regression if it got worse by more than the margin.
 func (c *Comparison) judge(row comparedRow, subject string, worseBy, margin float64) {
 	switch {
 	case len(c.Obstacles) > 0:
@@ -185,10 +183,9 @@ var shifts = []struct {
 }
 
 func (c *Comparison) compareMeasure(m oracles.Measure) {
-	a, b := c.base.Histogram(m), c.next.Histogram(m)
 	before, now := c.base.Latency[m], c.next.Latency[m]
 	row := func(p float64) comparedRow {
-		return comparedRow{Name: fmt.Sprintf("%s p%g, ms", m, p), Base: spellPercentile(a, p), New: spellPercentile(b, p)}
+		return comparedRow{Name: fmt.Sprintf("%s p%g, ms", m, p), Base: spellPercentile(c.base, m, p), New: spellPercentile(c.next, m, p)}
 	}
 	// The broker's own rhythm sets these, and its phase is chance.
 	rhythm := map[oracles.Measure]float64{
@@ -202,8 +199,8 @@ func (c *Comparison) compareMeasure(m oracles.Measure) {
 			continue
 		}
 		c.timed = true
-		high := percentile(a, s.against+rankError(s.against, before.Count))
-		low := percentile(b, s.percentile-rankError(s.percentile, now.Count))
+		high := c.base.AnsweredPercentile(m, s.against+rankError(s.against, before.Count))
+		low := c.next.AnsweredPercentile(m, s.percentile-rankError(s.percentile, now.Count))
 		c.judge(shown, string(m), low-high, max(s.marginMS, s.share*high)+rhythm)
 	}
 	c.add(row(99), "")
@@ -216,14 +213,6 @@ func (c *Comparison) compareMeasure(m oracles.Measure) {
 // rankError is two standard errors, in points, of where percentile p falls among n samples.
 func rankError(p float64, n int) float64 { return 2 * math.Sqrt(p*(100-p)/float64(n)) }
 
-// percentile is in milliseconds, of what was answered.
-func percentile(h *hdrhistogram.Histogram, p float64) float64 {
-	return float64(max(h.ValueAtPercentile(min(max(p, 0), 100)), h.Min())) / microsPerMilli
-}
-
-func spellPercentile(h *hdrhistogram.Histogram, p float64) string {
-	if h == nil {
-		return "-"
-	}
-	return milliseconds(percentile(h, p))
+func spellPercentile(r *oracles.Report, m oracles.Measure, p float64) string {
+	return either(r.Latency[m].Count > 0, milliseconds(r.AnsweredPercentile(m, p)), "-")
 }

@@ -69,6 +69,7 @@ type reportPage struct {
 	Timers             []timer
 	Forecast           []string
 	Faulted            int  // operations that met a fault
+	Partial            bool // evidence is missing
 	Cut                bool // some list is longer than the page shows
 }
 
@@ -95,7 +96,7 @@ func printPage(w io.Writer, r *oracles.Report, examples stories) error {
 		Report: r, Sentence: verdictSentence(r), Subtitle: runSentence(r), Outcomes: outcomeCards(r),
 		Coverage: coverageOf(r), Cards: violationCards(r, examples), Measures: measuresOf(r),
 		Percentiles: percentileCharts(r), Times: timeCharts(r), Transitions: transitions(r), Won: tally(r.Races),
-		Facts: runFacts(r), Timers: timersOf(r), Forecast: forecast(r),
+		Facts: runFacts(r), Timers: timersOf(r), Forecast: forecast(r), Partial: len(evidenceGaps(r)) > 0,
 	}
 	p.Gaps, p.OutageLines = firstRows(missing(r), &p.Cut), firstRows(outages(r), &p.Cut)
 	p.Topics = firstRows(slices.Sorted(maps.Keys(r.Counts.Topics)), &p.Cut)

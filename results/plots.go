@@ -2,7 +2,6 @@ package results
 
 import (
 	"image/color"
-	"maps"
 	"math"
 	"slices"
 
@@ -113,16 +112,18 @@ func addBand(r *oracles.Report, bands []chart.Band, b chart.Band) []chart.Band {
 }
 
 func outageLanes(r *oracles.Report) (lanes []chart.Lane, all []chart.Band) {
-	byName := map[string][]chart.Band{}
 	for _, o := range r.Outages {
-		b, name := chart.Band{From: o.StartMS / 1000, To: o.EndMS / 1000, Colour: chart.Orange}, cut(plain(o.Name), 30)
-		if byName[name] == nil && len(byName) >= mostLanes {
-			name = "others"
+		name := cut(plain(o.Name), 30)
+		i := slices.IndexFunc(lanes, func(l chart.Lane) bool { return l.Name == name })
+		switch {
+		case i >= 0:
+		case len(lanes) < mostLanes:
+			i, lanes = len(lanes), append(lanes, chart.Lane{Name: name})
+		default:
+			i, lanes[mostLanes-1].Name = mostLanes-1, "others"
 		}
-		byName[name], all = addBand(r, byName[name], b), addBand(r, all, b)
-	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		lanes = append(lanes, chart.Lane{Name: name, Bands: byName[name]})
+		b := chart.Band{From: o.StartMS / 1000, To: o.EndMS / 1000, Colour: chart.Orange}
+		lanes[i].Bands, all = addBand(r, lanes[i].Bands, b), addBand(r, all, b)
 	}
 	return lanes, all
 }

@@ -15,7 +15,7 @@ type Axis struct {
 	ticks    []plot.Tick
 }
 
-// Linear runs from 0 to max, with at most about the given number of steps.
+// Linear runs from 0 to top, with at most about the given number of steps.
 func Linear(top float64, steps int, label func(float64) string) Axis {
 	return linear(top, roundUp(top/float64(steps)), label)
 }

@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// The colours. They stay apart in grey and for the colour-blind.
+// The colours.
 var (
 	Blue   = color.NRGBA{0x1d, 0x5f, 0xb4, 0xff}
 	Orange = color.NRGBA{0xc8, 0x6a, 0x00, 0xff}
