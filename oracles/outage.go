@@ -97,7 +97,7 @@ func (t *trial) reportOutages() {
 }
 
 // stall is the longest wait of an ordered message that was not over when an
-// outage began. Waiting after the next outage has begun is put down to that one.
+// outage began. One that starts after the outage counts only until the next outage.
 func (t *trial) stall(s Span) (longest history.Time) {
 	next := never
 	for _, o := range t.outages {
@@ -106,8 +106,11 @@ func (t *trial) stall(s Span) (longest history.Time) {
 		}
 	}
 	for _, w := range t.waits {
+		if w.From > s.To {
+			w.To = min(w.To, next)
+		}
 		if w.To >= s.From {
-			longest = max(longest, min(w.To, next)-w.From)
+			longest = max(longest, w.To-w.From)
 		}
 	}
 	return longest

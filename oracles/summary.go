@@ -160,7 +160,7 @@ type Outage struct {
 	Drained bool    `json:"drained"`
 	DrainMS float64 `json:"drain_ms"`
 	// StallMS is the longest time from an ordered message's first delivery to its
-	// apply, from this outage's start until the next one's.
+	// apply, among those open during this outage or before the next one.
 	StallMS float64 `json:"stall_ms,omitempty"`
 }
 

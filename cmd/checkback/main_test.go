@@ -42,7 +42,7 @@ func TestBadInputIsRefusedBeforeAnythingStarts(t *testing.T) {
 	taken := filepath.Dir(write(t, "summary.json", "an earlier run"))
 	for want, args := range map[string][]string{
 		`"relaese"`:           {"relaese"},
-		`"refrence"`:          {"--target", "refrence"},
+		`"referee"`:           {"--target", "referee"},
 		`"drop-ned"`:          {"--plan", "drop-ned"},
 		"--rate must be":      {"--rate", "0"},
 		"unknown flag: --rat": {"--rat", "5"},
