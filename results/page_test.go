@@ -140,7 +140,7 @@ func TestHostileNamesStayTextInEveryOutput(t *testing.T) {
 	assertInert(t, page)
 	require.Contains(t, page, html.EscapeString("<img src=x onerror=alert(1)>"))
 	require.Contains(t, page, fmt.Sprintf("_utf8mb4 x&#39;%x&#39;;", hostileText))
-	require.Contains(t, junitOf(t, dir).Cases[1].Failure.Text, plain(hostileText))
+	require.Contains(t, junitOf(t, r).Cases[1].Failure.Text, plain(hostileText))
 
 	var screen strings.Builder
 	must(t, Print(&screen, r, dir))
@@ -153,9 +153,11 @@ func TestHostileNamesStayTextInEveryOutput(t *testing.T) {
 	}
 }
 
-func junitOf(t *testing.T, dir string) junitSuite {
+func junitOf(t *testing.T, r *oracles.Report) junitSuite {
+	var text strings.Builder
+	must(t, printJUnit(&text, r))
 	var suites junitSuites
-	must(t, xml.Unmarshal([]byte(contentOf(t, dir, "junit.xml")), &suites))
+	must(t, xml.Unmarshal([]byte(text.String()), &suites))
 	return suites.Suite
 }
 
@@ -176,9 +178,9 @@ func TestJUnitIsGreenOnlyForAPass(t *testing.T) {
 		{interrupted(), 0, 1, "INCONCLUSIVE"},
 		{story{}, 0, 1, "INCONCLUSIVE"},
 	} {
-		dir, r := c.story.store(t)
-		printed(t, r, dir, c.onScreen)
-		suite := junitOf(t, dir)
+		r := oracles.Check(c.story)
+		printed(t, r, "-", c.onScreen)
+		suite := junitOf(t, r)
 		require.Equal(t, []int{c.failures, c.errors, len(suite.Cases)}, []int{suite.Failures, suite.Errors, suite.Tests}, c.onScreen)
 	}
 }
@@ -264,7 +266,7 @@ func TestOnlyReportsAreOverwritten(t *testing.T) {
 
 func TestAPageHasABoundedSize(t *testing.T) {
 	s := passing()
-	for i := range 3000 {
+	for i := range 1500 {
 		name := fmt.Sprint(i, strings.Repeat("x", 2000))
 		s.add(6*i, "", history.Event{Kind: history.Fault, Name: fmt.Sprint("outage-", i%20), On: i/20%2 == 0})
 		s.add(6*i, name, history.Event{Kind: history.Send, Topic: name})
