@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
+	"strings"
 	"time"
 )
 
@@ -101,7 +102,7 @@ type decoder struct {
 	event   Event
 	values  [fields]value
 	present fieldSet
-	clocks  clock // the ways in which the file has told the time
+	clocks  clock // the ways in which the history has told the time
 	// recent saves allocating the strings that nearby lines share.
 	recent [1 << 12]string
 }
@@ -178,7 +179,7 @@ func (d *decoder) set(f field, v value) (err error) {
 		micros, err = parseMillis(v.text)
 		e.Delay = min(micros, math.MaxInt64/1000).Sub(0)
 	case fieldDecision:
-		e.Decision, err = decisions.parse(v.text)
+		e.Decision, err = decisions.parse(v.text[bytes.LastIndexByte(v.text, '.')+1:]) // a constant may follow its type's name
 	case fieldOutcome:
 		e.Outcome, err = outcomes.parse(v.text)
 	case fieldDropped:
@@ -259,7 +260,7 @@ func (d *decoder) instant(v value) (Time, error) {
 		return t, err
 	}
 	if d.clocks |= c; d.clocks == absolute|zoneless {
-		return 0, errors.New("the file has times both with and without a time zone, which cannot be compared; give them all one")
+		return 0, errors.New("the history has times both with and without a time zone, which cannot be compared; give them all one")
 	}
 	return t, nil
 }
@@ -281,7 +282,7 @@ func decodeHeader(line []byte) (*Header, error) {
 	case strict.Format > Format:
 		return nil, fmt.Errorf("the history has format %d, but this checkback reads format %d; use a newer checkback", strict.Format, Format)
 	case errors.As(err, &mistyped):
-		return nil, fmt.Errorf("in the run event, %s is a %s: want %s", mistyped.Field, mistyped.Value, mistyped.Type)
+		return nil, fmt.Errorf("in the run event, %s is a %s: want %s", strings.TrimPrefix(mistyped.Field, "Header."), mistyped.Value, mistyped.Type)
 	case err != nil:
 		return nil, err
 	case strict.ClockErrorMS < 0 || strict.DurationMS < 0 || strict.DurationMS > math.MaxInt64/int64(time.Millisecond):

@@ -21,14 +21,24 @@ const MaxLine = 16 << 20
 // zstd command allows by default.
 const maxWindow = 128 << 20
 
+// Reader reads the files of one history. It refuses times with no zone in one
+// file beside other times in the next. The zero Reader is ready to use.
+type Reader struct{ clocks clock }
+
+// ReadFile reads a history that is one file.
+func ReadFile(path string, each func(*Event)) error { return new(Reader).ReadFile(path, each) }
+
+// Read reads a history that is one stream. See [Reader.Read].
+func Read(name string, r io.Reader, each func(*Event)) error { return new(Reader).Read(name, r, each) }
+
 // ReadFile is Read on the named file.
-func ReadFile(path string, each func(*Event)) error {
+func (h *Reader) ReadFile(path string, each func(*Event)) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }()
-	return Read(path, f, each)
+	return h.Read(path, f, each)
 }
 
 // Read calls each for every event in r, which is plain text, gzip or zstd.
@@ -37,9 +47,10 @@ func ReadFile(path string, each func(*Event)) error {
 // It stops at the first bad line, with an error that starts "name:line:".
 // Input that was cut off, as by a crash, is not an error: Read passes on what
 // is whole, and then a Doubt event.
-func Read(name string, r io.Reader, each func(*Event)) error {
-	d := &decoder{}
+func (h *Reader) Read(name string, r io.Reader, each func(*Event)) error {
+	d := &decoder{clocks: h.clocks}
 	line, err := d.readAll(r, each)
+	h.clocks = d.clocks
 	switch {
 	case err == nil:
 		return nil

@@ -105,7 +105,7 @@ func TestSpellingsOfTime(t *testing.T) {
 func TestSpellingsOfValues(t *testing.T) {
 	for text, want := range map[string]Decision{
 		"COMMIT_MESSAGE": Commit, "CommitMessageState": Commit, "ROLLBACK_MESSAGE": Rollback, " Rollback ": Rollback,
-		"UNKNOW": Unknown, "UnknowState": Unknown,
+		"UNKNOW": Unknown, "UnknowState": Unknown, "LocalTransactionState.COMMIT_MESSAGE": Commit,
 	} {
 		require.Equal(t, want, mustRead(t, `{"t":1,"kind":"end","id":1,"decision":"`+text+`"}`)[0].Decision, text)
 	}
@@ -126,6 +126,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		`{"t":1,"kind":"end","id":1}`:  `no "decision"`,
 		`{"t":1,"kind":"run"} {"t":2}`: "not valid JSON",
 
+		`{"t":1,"kind":"run"}` + "\r{}":                           "end in CR alone",
 		`{"t":1,"kind":"half","id":""}`:                           `no "id"`,
 		`{"t":1,"kind":"half","id":1.2e18}`:                       "lost digits",
 		`{"t":1,"kind":"half","id":{"a":1}}`:                      "want a string",
@@ -139,7 +140,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		`{"t":"2026-01-02 03:04:05","kind":"settled"}`:            "with and without a time zone",
 		`{"t":1767323045678000,"kind":"settled"}`:                 "too large for milliseconds",
 		`{"t":1,"kind":"run","format":2}`:                         "use a newer checkback",
-		`{"t":1,"kind":"run","consumers":"points"}`:               "consumers is a string",
+		`{"t":1,"kind":"run","consumers":"points"}`:               ", consumers is a string",
 		`{"t":1,"kind":"run","clock_error_ms":-1}`:                "out of range",
 		`{"x":"` + strings.Repeat("x", MaxLine) + `"}`:            "longer than the limit of 16 MiB",
 		`{"x":` + strings.Repeat("[", 1<<20) + `,"t":1}`:          "exceeded max depth",
@@ -152,6 +153,16 @@ func TestBadLinesAreNamed(t *testing.T) {
 	}
 	_, err := read("hello")
 	require.Error(t, err, "a last line that is not the start of an event was not cut off")
+}
+
+func TestZonesAreComparedAcrossFiles(t *testing.T) {
+	var r Reader
+	settledAt := func(name, at string) error {
+		return r.Read(name, strings.NewReader(`{"kind":"settled","t":"`+at+`"}`), func(*Event) {})
+	}
+	require.NoError(t, settledAt("a", "2026-01-02 18:00:00"))
+	require.NoError(t, settledAt("b", "2026-01-02 18:00:01"))
+	require.ErrorContains(t, settledAt("c", "2026-01-02T18:00:02+08:00"), "with and without a time zone")
 }
 
 func TestWhatIsCutOffEndsInDoubt(t *testing.T) {

@@ -195,6 +195,9 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 func whyNotObject(line []byte) error {
 	const want = "a history has one JSON object on each line"
 	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil {
+		if bytes.Contains(line, []byte("}\r{")) {
+			return errors.New("the lines end in CR alone; save the file with LF or CRLF")
+		}
 		return fmt.Errorf("not valid JSON (%w); %s", err, want)
 	}
 	return errors.New("not a JSON object; " + want)
