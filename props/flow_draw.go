@@ -87,6 +87,10 @@ var (
 	flowLengths = flowPauses[2:]
 )
 
+// hungTransaction outlasts the ages that listeners take for proof of a rollback.
+// It costs hundreds of check-backs, so it is rare.
+const hungTransaction = 5 * time.Hour
+
 // oneIn is true about once in n draws.
 func oneIn(t *rapid.T, n uint64, label string) bool { return evenly(t, n, label) == n-1 }
 
@@ -204,6 +208,9 @@ func (d *flowDrawer) order() sim.Step {
 		faults.FailCommit, faults.LoseCommitReply), faults.Transactional)
 	step.Begin = sometimes(t, 6, "begin", flowLengths...)
 	step.Work = sometimes(t, 4, "work", flowLengths...)
+	if oneIn(t, 100, "hangs") {
+		step.Work = hungTransaction
+	}
 	step.Abort = oneIn(t, 6, "abort")
 	if step.Plan.Has(faults.Holds) {
 		step.ReleaseAfter = sometimes(t, 2, "release-after", 1, 1, 2, 3)

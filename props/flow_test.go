@@ -90,6 +90,7 @@ var flowFlaws = map[string]string{
 	"fence-result-ignored": "lost conflict",
 	"fence-error-ignored":  "lost conflict",
 	"third-check-gives-up": "lost conflict",
+	"hours-is-rollback":    "lost conflict",
 	"old-is-rollback":      "lost conflict",
 
 	"check-then-close": "bad-transition",

@@ -32,6 +32,7 @@ func Policies() []Policy {
 		{"fence-error-ignored", "trusts a fence that failed", FenceErrorIgnored},
 		{"third-check-gives-up", "rollback after three checks, with no fence", ThirdCheckGivesUp},
 		{"old-is-rollback", "rollback after a minute, with no fence", OldIsRollback},
+		{"hours-is-rollback", "rollback after four hours, even if it could not fence", HoursIsRollback},
 	}
 }
 
@@ -66,6 +67,14 @@ func OldIsRollback(ctx context.Context, e targets.Evidence, c targets.Check) tar
 		return NullIsRollback(ctx, e, c)
 	}
 	return NullIsUnknown(ctx, e, c)
+}
+
+// HoursIsRollback fences, but takes a transaction for dead after four hours.
+func HoursIsRollback(ctx context.Context, e targets.Evidence, c targets.Check) targets.Decision {
+	if c.Age >= 4*time.Hour {
+		return OpenIsRollback(ctx, e, c)
+	}
+	return targets.FencedPolicy(ctx, e, c)
 }
 
 // unfenced only reads the log, and answers missing if it finds no record.

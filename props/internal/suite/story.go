@@ -21,10 +21,19 @@ func (f *Failure[C, S]) String() string {
 		fmt.Fprintf(&b, "%3d. %v\n", i+1, step)
 	}
 	if len(f.Log) > 0 {
-		fmt.Fprintf(&b, "Log:\n  %s\n", strings.Join(f.Log, "\n  "))
+		fmt.Fprintf(&b, "Log:\n  %s\n", strings.Join(abridged(f.Log), "\n  "))
 	}
 	fmt.Fprintf(&b, "What went wrong:\n  %s\n", strings.ReplaceAll(f.Detail, "\n", "\n  "))
 	return b.String()
+}
+
+// abridged leaves out the middle of a log that is too long to read.
+func abridged(log []string) []string {
+	const keep = 100
+	if len(log) <= 3*keep {
+		return log
+	}
+	return slices.Concat(log[:keep], []string{fmt.Sprintf("… %d lines left out …", len(log)-2*keep)}, log[len(log)-keep:])
 }
 
 // replayCommand is the shell command that runs one test again with the same plans.
