@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
+	"github.com/checkback/checkback/internal/proc"
 	"github.com/checkback/checkback/load/internal/ledger"
 	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles/history"
@@ -92,7 +93,7 @@ func (c *Config) Check(use Use, brokerVersion string) error {
 			}
 		}
 		if _, err := exec.LookPath(program); err != nil {
-			return fmt.Errorf("%s: cannot run %q: %w", c.Target.Name, service.Command[0], errors.Unwrap(err))
+			return errors.New(proc.Mask(fmt.Sprintf("%s: cannot run `%s`: %v", c.Target.Name, service.Command[0], errors.Unwrap(err)), c.Target.Secrets))
 		}
 	}
 	return scenario.NewSchedule(c.Scenario, c.Target, c.Seed).Check()

@@ -26,7 +26,7 @@ func (r *Run) Draft(ctx context.Context) (sections string, err error) {
 		phase{"start", r.start},
 		phase{"request", func(ctx context.Context) (err error) {
 			r.ledger.Trace(true)
-			id, _, err = r.firstOperation(ctx)
+			id, err = r.firstOperation(ctx)
 			return err
 		}},
 		phase{"watch", func(ctx context.Context) error {

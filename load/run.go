@@ -33,6 +33,7 @@ type Run struct {
 
 	abort     context.CancelCauseFunc // ends the run with an error
 	loading   atomic.Bool             // the warm-up is over
+	warmups   int                     // ids used
 	cluster   *remoting.Cluster
 	ledger    *ledger.Ledger
 	injector  *inject.Injector
@@ -100,10 +101,15 @@ func (r *Run) through(ctx context.Context, phases ...phase) error {
 			if cause := context.Cause(ctx); cause != nil {
 				err = cause
 			}
+			_, blind := errors.AsType[blindError](err)
+			blind = blind || (phase.name == "warm up" && r.injector.WasBlind())
 			if masked := proc.Mask(err.Error(), r.secrets); masked != err.Error() {
 				err = errors.New(masked)
 			}
 			r.ledger.Doubt(fmt.Sprintf("the run ended early, in the phase %q: %s", phase.name, firstLine(err.Error())))
+			if blind {
+				return nil
+			}
 			return err
 		}
 	}

@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	surveyEvery = 500 * time.Millisecond
-	// settleLimit, in times the patience, ends a run that will not come to rest.
-	settleLimit = 5
+	surveyEvery      = 500 * time.Millisecond
+	leastSettleLimit = 5 * time.Minute
 )
 
 // survey is one look at everything that could still change the verdict.
@@ -24,13 +23,19 @@ type survey struct {
 	open    ledger.Open
 }
 
+func (r *Run) patience() time.Duration {
+	return max(r.Target.Patience, r.Scenario.Broker.TransactionTimeout+4*r.Scenario.Broker.Round())
+}
+
+// settleLimit ends a run that will not come to rest.
+func (r *Run) settleLimit() time.Duration { return max(5*r.patience(), leastSettleLimit) }
+
 // settle waits until all evidence is in. That takes two surveys in a row with
 // nothing under way, no transaction open in both, and no progress in between.
 // If messages are open even so, only the service can move them, and it gets the
 // target's patience to do that, counted from the last progress of any.
 func (r *Run) settle(ctx context.Context) error {
-	broker := r.Scenario.Broker
-	patience := max(r.Target.Patience, broker.TransactionTimeout+4*broker.Round())
+	patience, limit := r.patience(), r.settleLimit()
 	began := time.Now()
 	quietSince := began
 	last := survey{underWay: "a first survey"}
@@ -50,12 +55,12 @@ func (r *Run) settle(ctx context.Context) error {
 			}
 			waiting = "the last events"
 		}
-		if wait := now.open.LastDue.Sub(began); wait > settleLimit*patience {
+		if wait := now.open.LastDue.Sub(began); wait > limit {
 			r.account()
-			r.ledger.Doubt(fmt.Sprintf("timers fall due in %s, and a run waits %s at most; shorten the service's delay for the test", wait.Round(time.Second), settleLimit*patience))
+			r.ledger.Doubt(fmt.Sprintf("timers fall due in %s, and a run waits %s at most; shorten the service's delay for the test", wait.Round(time.Second), limit))
 			return nil
 		}
-		if time.Since(began) > settleLimit*patience {
+		if time.Since(began) > limit {
 			r.account()
 			r.ledger.Doubt(fmt.Sprintf("after %s the run was still waiting for %s", time.Since(began).Round(time.Second), waiting))
 			return nil
@@ -91,6 +96,9 @@ func (s survey) waitingAfter(last survey, outOfPatience bool) string {
 // queues before the consumers, and all of them before the binlog.
 func (r *Run) survey(ctx context.Context) (s survey, err error) {
 	busy := r.injector.Busy()
+	if err = r.observer.Refresh(ctx); err != nil {
+		return s, err
+	}
 	scanned, err := r.observer.Scanned(ctx)
 	if err != nil {
 		return s, err

@@ -130,7 +130,7 @@ func (r *Run) startInjector(ctx context.Context) (err error) {
 	r.recordInapplicable()
 
 	config := inject.Config{
-		Ledger: r.ledger, LongestAim: settleLimit * r.Target.Patience,
+		Ledger: r.ledger, LongestAim: r.settleLimit(),
 		MaxHeld: r.schedule.MaxHeld(), LongestHold: longestHold * r.Scenario.Broker.Chance(),
 		Redeliver: func(group string, stored ledger.Copy) error { return r.observer.Redeliver(ctx, group, stored) },
 	}
@@ -177,7 +177,10 @@ func (r *Run) startServices(ctx context.Context) (err error) {
 	r.driver = driver.New(steps, r.services.bases(), r.Seed)
 	r.cleanups = append(r.cleanups, r.driver.Close)
 	r.waitingFor("the service")
-	return r.services.start(ctx)
+	if err := r.services.start(ctx); err != nil {
+		return err
+	}
+	return r.observer.Refresh(ctx)
 }
 
 func (r *Run) tapMySQL(server MySQL, port int) (*sqltap.Tap, error) {

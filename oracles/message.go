@@ -237,7 +237,7 @@ func (t *trial) measureMessage(m *message) {
 	case m.delivered == never:
 	case m.due != never:
 		t.measure(timerLateness, m.due, m.delivered)
-	case m.committed != never:
+	case m.committed != never && !t.op.laterVersion:
 		t.measure(visibility, m.committed, m.delivered)
 	}
 	for _, r := range m.receivers {

@@ -22,7 +22,9 @@ type operation struct {
 	timerFired bool
 	// timerEffect is when the order was closed, or else when its timer was applied.
 	timerEffect history.Time
-	burst       bool // it is one of the harness's own timers
+	// laterVersion is set while a version is judged whose local outcome is the first one's.
+	laterVersion bool
+	burst        bool // it is one of the harness's own timers
 	// unsure is set if some event could not be given to one message.
 	unsure bool
 
@@ -181,7 +183,8 @@ func (t *trial) judgeMessages(facts []fact) {
 	for _, topic := range topics {
 		versions, placed := s.byVersion.split(topic.facts, t.versionOf)
 		t.op.unsure = t.op.unsure || !sure || !placed
-		for _, version := range versions {
+		for i, version := range versions {
+			t.op.laterVersion = i > 0
 			t.judgeMessage(name(topic.key), version.facts)
 		}
 	}

@@ -91,6 +91,7 @@ func mergeHeaders(headers []history.Header) history.Header {
 		all.Tables = union(all.Tables, h.Tables)
 		all.Format = max(all.Format, h.Format)
 		all.ClosedState = cmp.Or(all.ClosedState, h.ClosedState)
+		all.CloseAfterMS = cmp.Or(all.CloseAfterMS, h.CloseAfterMS)
 		all.Seed = cmp.Or(all.Seed, h.Seed)
 		all.Rate = cmp.Or(all.Rate, h.Rate)
 		all.Command = cmp.Or(all.Command, h.Command)

@@ -130,7 +130,7 @@ func (t *trial) whyIllegal(changes []change) string {
 		if c.from != 0 && !slices.Contains(m.edges, c.edge) {
 			return "the order went " + t.describeEdge(c.edge) + ", which its state machine does not allow"
 		}
-		if c.to == m.closed && t.op.due != never && c.at.t+t.clockError < t.op.due {
+		if c.to == m.closed && t.op.due != never && c.at.t+t.clockError < t.expiry() {
 			return "the order was closed before it was due"
 		}
 		for _, b := range changes[max(0, i-neighbours):i] {
@@ -140,6 +140,15 @@ func (t *trial) whyIllegal(changes []change) string {
 		}
 	}
 	return ""
+}
+
+// expiry is when the order may be closed. A timer that was sent late falls due
+// after that, and something else, such as a sweep, may rightly close it first.
+func (t *trial) expiry() history.Time {
+	if after := min(t.header.CloseAfterMS, 1e12); after > 0 && t.op.invoked {
+		return min(t.op.due, t.op.from+history.Time(after*1000))
+	}
+	return t.op.due
 }
 
 func (t *trial) describeEdge(e edge) string {

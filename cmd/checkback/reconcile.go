@@ -50,12 +50,15 @@ delivered gets a fresh check budget, and the running service is asked about it a
 
 			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			defer w.Flush()
-			discarded, committed := 0, 0
+			discarded, committed, noRow := 0, 0, 0
 			err = reconcile.Survey(cmd.Context(), cluster, db, t.Messages, func(h *reconcile.Half) error {
 				if discarded++; discarded == 1 {
 					fmt.Fprintln(w, "TOPIC\tID\tSENT\tCHECKS\tSTATE")
 				}
 				state := string(h.State)
+				if h.State == reconcile.NoRow {
+					noRow++
+				}
 				if h.State == reconcile.Committed {
 					committed++
 					if revive {
@@ -79,6 +82,9 @@ delivered gets a fresh check budget, and the running service is asked about it a
 				fmt.Fprint(w, " Nothing was changed; --revive puts them back.")
 			}
 			fmt.Fprintln(w)
+			if discarded > 0 && noRow == discarded {
+				fmt.Fprintln(w, "None has a row. If that is unexpected, check that the message's id equals the commit row's column exactly.")
+			}
 			return nil
 		},
 	}

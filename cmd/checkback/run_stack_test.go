@@ -202,7 +202,7 @@ share = 0.2`))
 	}
 	found := fmt.Sprintf("of which %d committed and not delivered", lost)
 	reconcile(found)
-	reconcile("no row in the database")
+	reconcile("no row has this key")
 	reconcile(found, "--revive")
 	if repaired, _ := pause.Until(t.Context(), 100*time.Millisecond, time.Minute, func() bool { return missing() == 0 }); !repaired {
 		t.Fatalf("%d orders still have no points", missing())

@@ -52,6 +52,10 @@ func (p peer) next() (f remoting.Frame) {
 	return f
 }
 
+func respond(request remoting.Frame, code int, fields remoting.Fields, body []byte) remoting.Frame {
+	return remoting.Frame{Code: code, Opaque: request.Opaque, Flag: 1, Fields: fields, Body: body}
+}
+
 // connect follows a route through the tap, as a client does, and returns the
 // two ends of the connection to the broker.
 func connect(t *testing.T, s script) (service, broker peer) {
@@ -68,7 +72,7 @@ func connect(t *testing.T, s script) (service, broker peer) {
 	client, nameServer := link(tap.Addr())
 	client.send(remoting.Frame{Code: remoting.CodeRoute})
 	request := nameServer.next()
-	nameServer.send(request.Response(0, nil, fmt.Appendf(nil, `{"brokerAddrs":{0:"%s"}}`, listener.Addr())))
+	nameServer.send(respond(request, 0, nil, fmt.Appendf(nil, `{"brokerAddrs":{0:"%s"}}`, listener.Addr())))
 	var routed string
 	remoting.RewriteAddrs(client.next().Body, func(addr string, _ bool) string { routed = addr; return addr })
 	if routed == listener.Addr().String() {
@@ -107,7 +111,7 @@ func TestOnlyStoredMessagesAreReportedAndRepliesCanBeLost(t *testing.T) {
 		if topic == "refused" {
 			code = remoting.SystemError
 		}
-		broker.send(request.Response(code, remoting.Fields{{Key: "msgId", Value: fmt.Sprintf("%032X", 100+i)}}, nil))
+		broker.send(respond(request, code, remoting.Fields{{Key: "msgId", Value: fmt.Sprintf("%032X", 100+i)}}, nil))
 	}
 	if first, second := service.next().Opaque, service.next().Opaque; first != 0 || second != 2 {
 		t.Errorf("the service heard replies %d and %d, want 0 and 2", first, second)

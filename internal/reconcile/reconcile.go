@@ -21,7 +21,7 @@ type State string
 const (
 	Committed  State = "committed, not delivered"
 	Delivered  State = "delivered all the same"
-	NoRow      State = "no row in the database"
+	NoRow      State = "no row has this key"
 	Undeclared State = "not in the target file"
 )
 

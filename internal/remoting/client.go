@@ -87,16 +87,6 @@ func (f *Frame) refusal(request int, allowed []int) error {
 	return &Refusal{request, f.Code, f.Remark}
 }
 
-// Post sends a request that gets no response.
-func (c *Client) Post(ctx context.Context, request Frame) error {
-	l, err := c.connect(ctx)
-	if err == nil {
-		request.Flag |= flagOneWay
-		l.post(c.Credentials.sign(request), nil)
-	}
-	return err
-}
-
 func (c *Client) connect(ctx context.Context) (*link, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,9 +128,7 @@ func (l *link) post(request Frame, reply chan<- Frame) int32 {
 	l.mu.Lock()
 	l.opaque++
 	request.Opaque = l.opaque
-	if reply != nil {
-		l.pending[request.Opaque] = reply
-	}
+	l.pending[request.Opaque] = reply
 	l.out = request.Append(l.out)
 	l.mu.Unlock()
 	select {

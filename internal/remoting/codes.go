@@ -10,7 +10,6 @@ const (
 	CodeUpdateConfig   = 25
 	CodeGetConfig      = 26
 	CodeMaxOffset      = 30
-	CodeHeartbeat      = 34
 	CodeSendBack       = 36
 	CodeEnd            = 37
 	CodeCheck          = 39
@@ -54,9 +53,8 @@ const (
 	DiscardTopic = "TRANS_CHECK_MAX_TIME_TOPIC"
 	// ScanGroup's offset in HalfTopic is how far the broker has checked.
 	ScanGroup = "CID_RMQ_SYS_TRANS"
-	// A consumer group's retry and dead-letter topics are its name after these.
-	RetryPrefix      = "%RETRY%"
-	DeadLetterPrefix = "%DLQ%"
+	// A consumer group's retry topic is its name after RetryPrefix.
+	RetryPrefix = "%RETRY%"
 )
 
 // Message properties.

@@ -102,11 +102,6 @@ func (f *Frame) IsResponse() bool { return f.Flag&flagResponse != 0 }
 // IsOneWay reports whether f is a request that gets no response.
 func (f *Frame) IsOneWay() bool { return f.Flag&flagOneWay != 0 }
 
-// Response makes the response to f.
-func (f *Frame) Response(code int, fields Fields, body []byte) Frame {
-	return Frame{Code: code, Opaque: f.Opaque, Flag: flagResponse, Fields: fields, Body: body}
-}
-
 // Decode fills f from a frame that Read returned. It reuses f.Fields, and
 // f.Body points into r.
 func (f *Frame) Decode(r Raw) error {

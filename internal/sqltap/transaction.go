@@ -23,6 +23,7 @@ type transaction struct {
 	status     status // as the server last reported it
 	number     uint64 // zero until a step involves an id
 	writes     []Write
+	ids        []string       // of the last statement that carried any
 	savepoints map[string]int // how many writes came before each
 }
 
@@ -57,9 +58,26 @@ func (t *transaction) ran(s statement, after status) {
 			t.writes = t.writes[:n:n]
 		}
 	default:
-		t.writes = appendWrites(t.writes, s)
+		s = t.inherit(s)
+		t.writes, t.ids = appendWrites(t.writes, s), orElse(s.ids, t.ids)
 	}
 	t.observe(after)
+}
+
+// inherit gives a write with no id those that its transaction last carried. An
+// ORM finds a row by its business key, and then updates it by a surrogate one.
+func (t *transaction) inherit(s statement) statement {
+	if s.table != "" {
+		s.ids = orElse(s.ids, t.ids)
+	}
+	return s
+}
+
+func orElse(ids, others []string) []string {
+	if len(ids) > 0 {
+		return ids
+	}
+	return others
 }
 
 func (t *transaction) observe(now status) {
@@ -79,6 +97,7 @@ func (t *transaction) preview(statements []statement) (step Step, involved bool)
 		future.savepoints = maps.Clone(t.savepoints)
 	}
 	for i, s := range statements {
+		s = future.inherit(s)
 		step.IDs = append(step.IDs, s.ids...)
 		if step.Table == "" {
 			step.Table = s.table

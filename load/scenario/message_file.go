@@ -39,7 +39,7 @@ func readKind(v value) Kind {
 
 func readMessage(t *table) Message {
 	m := Message{Kind: readKind(t.get("kind"))}
-	keys := map[Kind][]string{Delayed: {"delay"}, Ordered: {"version", "group_key", "digest"}}
+	keys := map[Kind][]string{Transactional: {"resent"}, Delayed: {"delay"}, Ordered: {"version", "group_key", "digest"}}
 	t.allow(append([]string{"kind", "topic", "tag", "id", "commit", "consumer"}, keys[m.Kind]...)...)
 	t.get("kind").required()
 	m.Topic = readBrokerName(t.get("topic"))
@@ -54,6 +54,7 @@ func readMessage(t *table) Message {
 	if commit := t.get("commit"); commit.present() || m.Kind == Transactional || m.Kind == Plain {
 		m.Commit = readRow(commit, false)
 	}
+	m.Resent = t.get("resent").boolean()
 	m.Delay = t.get("delay").duration(0, time.Millisecond)
 	if m.Kind == Ordered {
 		m.Version, m.GroupKey, m.Digest = readSelector(t.get("version").required()), readSelector(t.get("group_key")), readSelector(t.get("digest"))

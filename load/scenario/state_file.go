@@ -46,8 +46,10 @@ func readState(v value) *State {
 	if len(s.Final) == 0 {
 		t.get("final").fail("name the states in which an order may stay once its timer has fired")
 	}
-	if t.get("closed").present() {
-		s.Closed = known(t.get("closed"))
+	if closed := t.get("closed"); closed.present() && literal(closed) == "" {
+		s.Closed = "(none)"
+	} else if closed.present() {
+		s.Closed = known(closed)
 	}
 	return s
 }

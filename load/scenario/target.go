@@ -92,6 +92,10 @@ type Message struct {
 	Commit    *Row
 	Consumers []Consumer
 
+	// Resent is set if the service sends a committed message again by other
+	// means, such as a sweep, after its half was rolled back or discarded.
+	Resent bool
+
 	// Delay, if not zero, is the least time from a delayed message's operation to its delivery.
 	Delay time.Duration
 

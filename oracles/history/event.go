@@ -133,6 +133,8 @@ type Header struct {
 	FinalStates []string    `json:"final_states,omitempty"`
 	// ClosedState may not be entered before the order's timer is due. Empty means "closed".
 	ClosedState string `json:"closed_state,omitempty"`
+	// CloseAfterMS, if set, also lets an order close that long after its invoke.
+	CloseAfterMS int64 `json:"close_after_ms,omitempty"`
 
 	// Faults lists the per-message faults and outages that were asked for.
 	// Each needs a Hit, Fault or Untested event, or the run is inconclusive.

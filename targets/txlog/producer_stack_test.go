@@ -162,19 +162,10 @@ func TestStackEachExtraStartAddsAChecker(t *testing.T) {
 	eventually(t, "all check-backs are in the listener at once", func() bool { return inside.Load() == int64(c.Checks) })
 }
 
-// bystander lets all traffic pass.
-type bystander struct{ t *testing.T }
-
-func (bystander) Sending(string, *remoting.Message) func(int64) bool { return nil }
-func (bystander) Check(string, *remoting.Message) mqtap.Action       { return mqtap.Action{} }
-func (bystander) Pulling(string, string) func(*remoting.Message)     { return nil }
-func (bystander) End(string, mqtap.End) mqtap.Action                 { return mqtap.Action{} }
-func (b bystander) Blind(err error)                                  { b.t.Error(err) }
-
 func TestStackProducerRegistersAgainAfterACut(t *testing.T) {
 	t.Parallel()
 	c := newChannel(t)
-	tap := must(mqtap.Listen(c.NameServers[0], bystander{t}))
+	tap := must(mqtap.Listen(mqtap.Config{NameServer: c.NameServers[0]}))
 	t.Cleanup(tap.Close)
 	c.NameServers = []string{tap.Addr()}
 	p := c.start(&Listener{})

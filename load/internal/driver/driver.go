@@ -72,19 +72,24 @@ type Operation struct {
 	Aim func(id string) (time.Time, bool)
 	// Named, which a step that captures needs, is given ID and the id that the
 	// service made. It returns the ID from then on.
-	Named func(key, id string) string
+	Named func(key, id string) (string, error)
 }
 
-// Do takes every step of one operation, with no share left out and only short
-// pauses, up to the first that fails. No request is sent twice. It returns the
-// operation's id, which the service may have made.
-func (d *Driver) Do(ctx context.Context, o Operation) (id string, err error) {
+// Do takes the first step of one operation and those later ones that takes picks,
+// each after its shortest pause. A step that only a share of operations take
+// may be refused; any other failure ends it. No request is sent twice. It
+// returns the operation's id, which the service may have made.
+func (d *Driver) Do(ctx context.Context, o Operation, takes func(step int) bool) (id string, err error) {
 	op := d.newOperation(0, o)
 	for op.step = 0; op.step < len(d.steps); op.step++ {
-		if pause.For(ctx, min(d.steps[op.step].After[0], time.Second)) != nil {
+		step := &d.steps[op.step]
+		if op.step > 0 && !takes(op.step) {
+			continue
+		}
+		if pause.For(ctx, step.After[0]) != nil {
 			return op.ID, errInterrupted
 		}
-		if err := op.send(ctx); err != nil {
+		if err := op.send(ctx); err != nil && (step.Share == 0 || step.Share == 1) {
 			return op.ID, err
 		}
 	}

@@ -36,7 +36,7 @@ func TestRequestIsAsWritten(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		got <- fmt.Sprintln(r.Method, r.RequestURI, r.Header["X-Order"], r.Header["Content-Type"], r.Host == "shop", r.ContentLength, string(body))
 	}, first, scenario.Step{Method: "GET", Path: "/pay?no={id}", Share: 1})
-	if _, err := d.Do(t.Context(), Operation{ID: "a/b&c"}); err != nil {
+	if _, err := d.Do(t.Context(), Operation{ID: "a/b&c"}, everyStep); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
@@ -69,7 +69,7 @@ func TestErrors(t *testing.T) {
 	} {
 		step := post
 		step.OK, step.Secrets = map[scenario.Selector]string{{From: scenario.Body, Path: "code"}: "0"}, []string{secret}
-		if got := failure(serve(t, handler, step).Do(t.Context(), Operation{ID: "1"})); got != want {
+		if got := failure(serve(t, handler, step).Do(t.Context(), Operation{ID: "1"}, everyStep)); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
@@ -80,12 +80,12 @@ func TestTimeoutAndRefusal(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
 	d := New([]scenario.Step{post, post}, []string{server.URL}, 1)
 	d.timeout = 20 * time.Millisecond
-	if got := failure(d.Do(t.Context(), Operation{ID: "1"})); got != "step 1: no reply within 20ms" {
+	if got := failure(d.Do(t.Context(), Operation{ID: "1"}, everyStep)); got != "step 1: no reply within 20ms" {
 		t.Error(got)
 	}
 	close(release)
 	server.Close()
-	if got := failure(New([]scenario.Step{post}, *d.bases.Load(), 1).Do(t.Context(), Operation{ID: "1"})); got != "connection refused" {
+	if got := failure(New([]scenario.Step{post}, *d.bases.Load(), 1).Do(t.Context(), Operation{ID: "1"}, everyStep)); got != "connection refused" {
 		t.Error(got)
 	}
 }
@@ -102,10 +102,10 @@ func TestNothingIsSentTwice(t *testing.T) {
 				panic(http.ErrAbortHandler)
 			}
 		}, step)
-		if _, err := d.Do(t.Context(), Operation{ID: "first"}); err != nil {
+		if _, err := d.Do(t.Context(), Operation{ID: "first"}, everyStep); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := d.Do(t.Context(), Operation{ID: "cut"}); err == nil || seen.Load() != 1 {
+		if _, err := d.Do(t.Context(), Operation{ID: "cut"}, everyStep); err == nil || seen.Load() != 1 {
 			t.Errorf("%+v was sent %d times, error %v", step, seen.Load(), err)
 		}
 	}
@@ -283,3 +283,5 @@ func BenchmarkRun(b *testing.B) {
 }
 
 func failure(_ string, err error) string { return fmt.Sprint(err) }
+
+func everyStep(int) bool { return true }

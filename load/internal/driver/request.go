@@ -152,7 +152,9 @@ func (r *request) judge(answer reply, op *operation) error {
 		if id == "" {
 			return fmt.Errorf("the reply has no %s: %s", r.Capture, r.excerpt(string(answer.body)))
 		}
-		op.ID = op.Named(op.ID, id)
+		var err error
+		op.ID, err = op.Named(op.ID, id)
+		return err
 	}
 	return nil
 }

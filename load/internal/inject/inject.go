@@ -33,7 +33,7 @@ type Config struct {
 type Injector struct {
 	Config
 	commitTables, effectTables []string
-	blind                      sync.Once
+	blind                      atomic.Bool
 	busy                       atomic.Int64
 
 	// redeliveries has its own lock because the ledger reads it under the ledger's.
@@ -152,10 +152,13 @@ func (in *Injector) consumed(id, group string, stored ledger.Copy) {
 
 // Blind records, once, that a tap could not read some traffic.
 func (in *Injector) Blind(err error) {
-	in.blind.Do(func() {
-		in.Ledger.Doubt(fmt.Sprintf("the RocketMQ tap could not read the service's traffic (%v); turn off TLS in its client", err))
-	})
+	if !in.blind.Swap(true) {
+		in.Ledger.Doubt(fmt.Sprintf("the RocketMQ tap could not read the service's traffic (%v); it needs a client that speaks the remoting protocol, not gRPC, with TLS off", err))
+	}
 }
+
+// WasBlind reports whether Blind has been called.
+func (in *Injector) WasBlind() bool { return in.blind.Load() }
 
 // Busy counts the faults that are still under way.
 func (in *Injector) Busy() int { return int(in.busy.Load()) }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,12 +23,15 @@ type request struct {
 // longestID bounds what is taken for an id.
 const longestID = 128
 
+// separates reports whether r ends an id in a statement.
+func separates(r rune) bool { return r <= ' ' || strings.ContainsRune("'\"`,;=()[]{}\\/", r) }
+
 // adopt returns the operation with an id that the service has made, and begins it if it is new.
 func (l *Ledger) adopt(id string) *operation {
 	if op := l.find(id); op != nil || !l.Captured {
 		return op
 	}
-	if id, _, _ = strings.Cut(id, " "); id == "" || len(id) > longestID {
+	if id == "" || len(id) > longestID || strings.ContainsFunc(id, separates) {
 		return nil
 	}
 	// It began no sooner than the oldest request that is still under way.
@@ -51,16 +55,19 @@ func (l *Ledger) Planned(id, plan string) {
 
 // Named notes the id that the service gave to a request, and returns it as the
 // history spells it. key is what the request was invoked with.
-func (l *Ledger) Named(key, id string) string {
+func (l *Ledger) Named(key, id string) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	op := l.adopt(id)
+	var op *operation
+	if !strings.ContainsFunc(id, separates) {
+		op = l.adopt(id)
+	}
 	if op == nil {
-		return key
+		return key, fmt.Errorf("what was captured is no id: that has up to %d characters, and no spaces, quotes, commas, slashes or brackets", longestID)
 	}
 	l.claim(op, l.requests[key])
 	delete(l.requests, key)
-	return op.id
+	return op.id, nil
 }
 
 func (l *Ledger) claim(op *operation, r request) {
@@ -102,7 +109,7 @@ func (l *Ledger) FindIDs(data []byte) []string {
 
 // known returns the operations' ids that stand in data as words of their own.
 func (l *Ledger) known(data []byte) (ids []string) {
-	for word := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r <= ' ' || strings.ContainsRune("'\"`,;=()[]{}\\/", r) }) {
+	for word := range bytes.FieldsFuncSeq(data, separates) {
 		if op := l.ops[string(word)]; op != nil {
 			ids = append(ids, op.id)
 		}

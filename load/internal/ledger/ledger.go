@@ -53,7 +53,8 @@ type Ledger struct {
 	requests   map[string]request // under way, with no id yet
 	failures   []request          // ended, with no id
 	trace      *trace.Trace
-	ungrouped  bool // an ordered message had no group key
+	pullers    map[string][]string // the groups that have pulled each topic
+	ungrouped  bool                // an ordered message had no group key
 	usedTimers bool
 	counts     Counts
 	// progress rises whenever an operation gets nearer to its end.
@@ -103,8 +104,8 @@ type message struct {
 	op        *operation
 	spec      int
 	version   uint64
-	tapped    bool // it passed the tap on its way to the broker
-	sent      bool // the broker acknowledged it, and it is not a half
+	tapped    bool         // it passed the tap on its way to the broker
+	sent      bool         // the broker acknowledged it, and it is not a half
 	committed history.Time // or 0
 	delivered bool
 	due       time.Time // if it is delayed
@@ -119,6 +120,7 @@ func New(c Config) *Ledger {
 		Config: c,
 		ops:    map[string]*operation{}, halves: map[string]*Half{}, copies: map[Copy]*Half{},
 		producers: map[string]bool{}, rows: map[string]int{}, requests: map[string]request{},
+		pullers: map[string][]string{},
 	}
 	uses := map[string]int{}
 	for _, spec := range c.Messages {
@@ -145,6 +147,19 @@ func (l *Ledger) TopicConsumers() map[string][]string {
 		}
 	}
 	return groups
+}
+
+// Tables says where the proofs of commits and effects are kept.
+func (l *Ledger) Tables() (tables []history.Table) {
+	for i, spec := range l.Messages {
+		if spec.Commit != nil {
+			tables = append(tables, history.Table{Topic: l.topics[i], Name: spec.Commit.Table, IDColumn: spec.Commit.ID})
+		}
+		for _, c := range spec.Consumers {
+			tables = append(tables, history.Table{Topic: l.topics[i], Consumer: c.Group, Name: c.Effect.Table, IDColumn: c.Effect.ID})
+		}
+	}
+	return tables
 }
 
 // Record adds an event to the history, at the present time unless it has one.
@@ -180,6 +195,9 @@ func (l *Ledger) record(e history.Event) {
 // recordOn records an event about a message.
 func (l *Ledger) recordOn(m *message, e history.Event) {
 	e.ID, e.Topic, e.Version = m.op.id, l.topics[m.spec], m.version
+	if m.version > 0 {
+		e.Entity = m.op.id
+	}
 	l.record(e)
 }
 

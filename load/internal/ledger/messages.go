@@ -3,6 +3,7 @@ package ledger
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/checkback/checkback/internal/remoting"
@@ -32,11 +33,22 @@ func (h *Half) ID() string { return h.message.op.id }
 // identify finds the declared message that m is, if any.
 func (l *Ledger) identify(topic string, m *remoting.Message) *message {
 	for i := range l.Messages {
-		if op := l.find(l.Messages[i].Identify(topic, m)); op != nil {
+		if op := l.find(l.idIn(i, topic, m)); op != nil {
 			return op.message(i, l.Messages[i].Version.In(m))
 		}
 	}
 	return nil
+}
+
+// idIn returns what a declared message's selector finds in m. Of several keys
+// that the service made, only the first is the id: another, such as a
+// customer's number, could equal some other order's.
+func (l *Ledger) idIn(spec int, topic string, m *remoting.Message) string {
+	value := l.Messages[spec].Identify(topic, m)
+	if l.Captured {
+		value, _, _ = strings.Cut(value, " ")
+	}
+	return value
 }
 
 // Sending notes a message on its way to a broker. If it belongs to the run,
@@ -46,7 +58,7 @@ func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored 
 	defer l.mu.Unlock()
 	l.trace.Sent(m)
 	for i := 0; l.Captured && i < len(l.Messages); i++ {
-		l.adopt(l.Messages[i].Identify(m.Topic, m))
+		l.adopt(l.idIn(i, m.Topic, m))
 	}
 	msg := l.identify(m.Topic, m)
 	if msg == nil {
@@ -82,7 +94,7 @@ func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored 
 func (l *Ledger) describe(msg *message, m *remoting.Message, kind history.Kind) history.Event {
 	e := history.Event{Kind: kind}
 	if spec := &l.Messages[msg.spec]; msg.version > 0 {
-		e.Entity, e.Group, e.Digest = msg.op.id, spec.GroupKey.In(m), spec.Digest.In(m)
+		e.Group, e.Digest = spec.GroupKey.In(m), spec.Digest.In(m)
 		l.ungrouped = l.ungrouped || (spec.GroupKey != nil && e.Group == "")
 	}
 	return e
@@ -217,8 +229,8 @@ func (l *Ledger) Delivered(broker string, m *remoting.Message) bool {
 	}
 	msg.delivered, msg.stored = true, Copy{broker, m.LogOffset}
 	if l.Messages[msg.spec].Kind != scenario.Delayed {
-	l.counts.Delivered++
-}
+		l.counts.Delivered++
+	}
 	for consumer := range msg.applied {
 		l.consumed(msg, consumer)
 	}
@@ -242,6 +254,11 @@ func (l *Ledger) consumed(msg *message, consumer int) {
 // group, or nil unless the topic is ordered: only there does its arrival matter.
 // With no message declared, all are traced.
 func (l *Ledger) Pulling(group, topic string) func(*remoting.Message) {
+	l.mu.Lock()
+	if !slices.Contains(l.pullers[topic], group) {
+		l.pullers[strings.Clone(topic)] = append(l.pullers[topic], strings.Clone(group))
+	}
+	l.mu.Unlock()
 	watched := func(spec scenario.Message) bool {
 		return spec.Kind == scenario.Ordered && spec.Topic == topic &&
 			slices.ContainsFunc(spec.Consumers, func(c scenario.Consumer) bool { return c.Group == group })

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/checkback/checkback/load/scenario"
-	"github.com/checkback/checkback/oracles/history"
 )
 
 // scansAsProof is how often the broker must have come back to a half, with
@@ -98,7 +97,7 @@ func (l *Ledger) survey(open *Open, m *message, now time.Time) {
 		if open.Timers++; m.due.After(open.LastDue) {
 			open.LastDue = m.due
 		}
-	case owed && !m.delivered && m.halves == 0:
+	case owed && !m.delivered && (m.halves == 0 || spec.Resent):
 		open.Unsent++
 	case owed && m.delivered && l.firstUnapplied(m) != nil:
 		open.Unapplied++
@@ -124,49 +123,4 @@ func (l *Ledger) firstUnapplied(m *message) *scenario.Consumer {
 		}
 	}
 	return nil
-}
-
-// Settle declares that all evidence is in, unless there was progress after the
-// given survey: what has not committed by now has rolled back. It ends the history.
-func (l *Ledger) Settle(survey Open) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.progress != survey.Progress {
-		return false
-	}
-	l.matchFailures()
-	untapped := 0
-	for _, op := range l.order {
-		for m := range op.all() {
-			switch spec := &l.Messages[m.spec]; {
-			case spec.Commit == nil || m.version != 0 || op.planned.IsZero():
-			case spec.Kind != scenario.Delayed && m.committed == 0:
-				l.recordOn(m, history.Event{Kind: history.Local, Outcome: history.RolledBack})
-			// A timer may rightly fire before its commit, or with none. The commit
-			// matters only as proof that a missing timer was owed.
-			case spec.Kind == scenario.Delayed && m.committed != 0 && !m.sent && !m.delivered:
-				l.recordOn(m, history.Event{T: m.committed, Kind: history.Local, Outcome: history.Committed})
-			}
-			if !m.tapped && (m.delivered || m.halves > 0) {
-				untapped++
-			}
-		}
-	}
-	if untapped > 0 {
-		l.record(history.Event{Kind: history.Doubt, Reason: fmt.Sprintf("%d messages reached the broker without passing the tap", untapped)})
-	}
-	if survey.Bypassed > 0 {
-		l.record(history.Event{Kind: history.Doubt, Reason: fmt.Sprintf("%d halves were decided by a producer that does not use the tap; give the service producer and consumer groups of its own", survey.Bypassed)})
-	}
-	l.record(history.Event{Kind: history.Settled})
-	l.sealed = true
-	return true
-}
-
-// Seal ends the history without settling it.
-func (l *Ledger) Seal() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.matchFailures()
-	l.sealed = true
 }

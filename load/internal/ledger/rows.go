@@ -66,7 +66,7 @@ func (l *Ledger) transitions(changes []binlog.Change, at history.Time) {
 // faults, shows how many. A transaction with twice as many applied it twice.
 func (l *Ledger) applied(msg *message, consumer, rows int, at history.Time) {
 	group := l.Messages[msg.spec].Consumers[consumer].Group
-	effect := l.topics[msg.spec] + " " + group
+	effect := l.effectKey(msg.spec, group)
 	if l.rows[effect] == 0 {
 		l.rows[effect] = rows
 	}
@@ -82,6 +82,8 @@ func (l *Ledger) applied(msg *message, consumer, rows int, at history.Time) {
 		}
 	}
 }
+
+func (l *Ledger) effectKey(spec int, group string) string { return l.topics[spec] + " " + group }
 
 // proofs counts the rows that one transaction wrote for one message.
 type proofs struct {

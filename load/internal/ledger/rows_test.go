@@ -100,7 +100,11 @@ func TestIDsThatTheServiceMakesAreMatchedWithRequests(t *testing.T) {
 		t.Errorf("found %q", got)
 	}
 	l.Replied("k1", 0, errors.New("HTTP 500"))
-	l.Replied(l.Named("k2", "SO-1"), 0, nil)
+	if _, err := l.Named("k2", `{"no":"SO-1"}`); err == nil {
+		t.Error("an object was taken for an id")
+	}
+	id, err := l.Named("k2", "SO-1")
+	l.Replied(id, 0, err)
 	l.Replied("k3", 0, errors.New("HTTP 500"))
 	l.Seal()
 	if invoked, replied := j.ids(history.Invoke), j.ids(history.Reply); invoked != "SO-1 SO-12 k3" || replied != invoked {

@@ -28,6 +28,17 @@ func (l *Ledger) schedule(msg *message, m *remoting.Message) (history.Time, bool
 	return history.At(due), true
 }
 
+// Expiry is how long after its start an order may be closed, by the shortest
+// delay that the target declares, or 0 if it declares none.
+func (l *Ledger) Expiry() (expiry time.Duration) {
+	for _, spec := range l.Messages {
+		if delay := max(spec.Delay-rounding, time.Millisecond); spec.Delay > 0 && (expiry == 0 || delay < expiry) {
+			expiry = delay
+		}
+	}
+	return expiry
+}
+
 // UsedTimers reports whether a delayed message was a timer message.
 func (l *Ledger) UsedTimers() bool {
 	l.mu.Lock()

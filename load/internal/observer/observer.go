@@ -23,6 +23,7 @@ type Observer struct {
 	cluster *remoting.Cluster
 	feeds   []*feed
 	stop    context.CancelFunc
+	follow  func(*feed)
 	running sync.WaitGroup
 
 	mu            sync.Mutex
@@ -49,20 +50,35 @@ func Start(ctx context.Context, cluster *remoting.Cluster, l *ledger.Ledger) (*O
 		f.next.Store(end)
 	}
 	ctx, o.stop = context.WithCancel(context.WithoutCancel(ctx))
-	for _, f := range o.feeds {
+	o.follow = func(f *feed) {
 		if f.live {
 			o.running.Go(func() { f.follow(ctx) })
 		}
+	}
+	for _, f := range o.feeds {
+		o.follow(f)
 	}
 	o.running.Go(func() { o.watchProducers(ctx) })
 	return o, nil
 }
 
+// Refresh follows, from their starts, any queues that the topics have gained. A
+// service may set their number itself.
+func (o *Observer) Refresh(ctx context.Context) error {
+	known := len(o.feeds)
+	err := o.addFeeds(ctx)
+	for _, f := range o.feeds[known:] {
+		o.follow(f)
+	}
+	return err
+}
+
 func (o *Observer) addFeeds(ctx context.Context) error {
 	add := func(broker *remoting.Client, topic string, queues int, live bool, each func(string, *remoting.Message) bool) {
-		if !slices.ContainsFunc(o.feeds, func(f *feed) bool { return f.broker == broker && f.queue.Topic == topic }) {
-			for id := range queues {
-				o.feeds = append(o.feeds, &feed{broker: broker, queue: remoting.Queue{Topic: topic, ID: id}, live: live, each: each})
+		for id := range queues {
+			queue := remoting.Queue{Topic: topic, ID: id}
+			if !slices.ContainsFunc(o.feeds, func(f *feed) bool { return f.broker == broker && f.queue == queue }) {
+				o.feeds = append(o.feeds, &feed{broker: broker, queue: queue, live: live, each: each})
 			}
 		}
 	}
@@ -77,7 +93,7 @@ func (o *Observer) addFeeds(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(route) == 0 {
+		if len(route) == 0 && o.follow == nil { // later, it means that a broker is registering again
 			return fmt.Errorf("topic %q does not exist", spec.Topic)
 		}
 		for _, queues := range route {

@@ -17,7 +17,10 @@ import (
 var (
 	// A row in such a table is about messaging, and proves nothing of the business.
 	bookkeeping = regexp.MustCompile(`(?i)(^|_)(tx|txn|trans|transaction|mq|msg|message)_?(log|record)|outbox|inbox|dedup|idempot|processed|consumed|fence`)
-	stateColumn = regexp.MustCompile(`(?i)stat(e|us)$`)
+	// These differ from order to order, so a where cannot name their values.
+	volatileColumn = regexp.MustCompile(`(?i)version|time|date|_at$|_id$|_no$`)
+	timeValue      = regexp.MustCompile(`^\d{4}-\d\d-\d\d|^\d{10}`)
+	stateColumn    = regexp.MustCompile(`(?i)stat(e|us)$`)
 )
 
 // write is a change of a row that holds the id.
@@ -27,14 +30,27 @@ type write struct {
 }
 
 func (w write) proof(more string) string {
+	// With no where, every later update of the row would count too.
+	column, _, to := w.stateChange()
+	if column == "" {
+		column, _, to = w.change(func(column, to string) bool { return !volatileColumn.MatchString(column) && !timeValue.MatchString(to) })
+	}
+	if column != "" {
+		more = fmt.Sprintf(", where = { %s = %s }", scenario.Quote(column), scenario.Quote(to)) + more
+	}
 	return fmt.Sprintf("{ %s = %s, id = %s%s }", w.Op, scenario.Quote(w.Table), scenario.Quote(w.column), more)
 }
 
 // stateChange returns the column of the row's state, if the write changed it.
 func (w write) stateChange() (column, from, to string) {
+	return w.change(func(column, _ string) bool { return stateColumn.MatchString(column) })
+}
+
+// change returns the first column that the write changed and that is wanted.
+func (w write) change(wanted func(column, to string) bool) (column, from, to string) {
 	for _, column := range w.Before.Columns() {
 		from, _ := w.Before.Get(column)
-		if to, _ := w.After.Get(column); from != to && stateColumn.MatchString(column) {
+		if to, _ := w.After.Get(column); from != to && wanted(column, to) {
 			return column, from, to
 		}
 	}
@@ -150,10 +166,11 @@ func (d *drafter) message(s sighting) {
 	fmt.Fprintf(d, "id = %s\n", scenario.Quote(locate(m, d.id)))
 	if kind == scenario.Delayed {
 		fmt.Fprintf(d, "# It was due after %s. To catch a wrong unit, state the delay that you intend: delay = \"…\"\n", due.Sub(s.at).Round(time.Second))
+		d.WriteString("# The message must be delivered if this row is committed.\n")
 	} else {
 		d.WriteString("# The message must be delivered if and only if this row is committed.\n")
-		fmt.Fprintf(d, "commit = %s\n", d.choose(d.business).proof(""))
 	}
+	fmt.Fprintf(d, "commit = %s\n", d.choose(d.business).proof(""))
 
 	consumed := false
 	for i, pull := range d.pulls {
@@ -174,9 +191,6 @@ func (d *drafter) message(s sighting) {
 func (d *drafter) consumer(group string, writes []write, optional bool) {
 	fmt.Fprintf(d, "\n[[message.consumer]]\ngroup = %s\n# The row that shows the message was applied. Twice is a violation.\n", scenario.Quote(group))
 	w, more := d.choose(writes), ""
-	if column, _, to := w.stateChange(); column != "" {
-		more = fmt.Sprintf(", where = { %s = %s }", scenario.Quote(column), scenario.Quote(to))
-	}
 	if optional {
 		d.WriteString("# Optional, because a timeout may find nothing left to do.\n")
 		more += ", optional = true"
