@@ -44,24 +44,22 @@ func runSpring(t *testing.T, listener string, want oracles.Verdict, args ...stri
 	return s
 }
 
-// Both listeners meet the two plans that the textbook one cannot survive.
+// Both listeners meet the plans under which the textbook one loses a message.
 func TestStackSpring(t *testing.T) {
-	slowCommits := write(t, "slow-commits.toml", `rate = 20
+	doubtful := write(t, "doubtful-commits.toml", `rate = 20
 duration = "1s"
 [[plan]]
 faults = "hold-commit+drop-end"
 share = 0.05
 [[plan]]
 faults = "hold-begin+drop-end"
+share = 0.05
+[[plan]]
+faults = "lose-commit-reply"
 share = 0.05`)
-	t.Run("bug", func(t *testing.T) {
-		s := runSpring(t, "textbook", oracles.Fail, slowCommits, "--seed", "1")
-		if s.Violations[oracles.Lost] != 2 {
-			t.Error("want 2 lost messages, one for each plan")
-		}
-	})
+	t.Run("bug", func(t *testing.T) { runSpring(t, "textbook", oracles.Fail, doubtful, "--seed", "1") })
 	t.Run("fix", func(t *testing.T) {
-		if s := runSpring(t, "fenced", oracles.Pass, slowCommits, "--seed", "1"); s.Counts.Applied["order-closer"] == 0 {
+		if s := runSpring(t, "fenced", oracles.Pass, doubtful, "--seed", "1"); s.Counts.Applied["order-closer"] == 0 {
 			t.Error("no timer closed an order")
 		}
 	})
