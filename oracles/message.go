@@ -1,7 +1,9 @@
 package oracles
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/checkback/checkback/oracles/history"
 )
@@ -86,7 +88,11 @@ func (t *trial) readMessage(m *message, facts []fact) {
 			r.deliveries++
 			r.delivered, m.delivered, m.arrived = min(r.delivered, f.t), min(m.delivered, f.t), min(m.arrived, f.t)
 		case history.Apply:
-			r := m.receiver(f.consumer())
+			who := f.consumer()
+			if declared := t.consumersOf(m.topic); who == 0 && len(declared) == 1 {
+				who = declared[0]
+			}
+			r := m.receiver(who)
 			if r.applies++; r.applies == 1 {
 				r.applied = t.stamp(f)
 			}
@@ -200,11 +206,27 @@ func (t *trial) checkApplied(m *message) (lost bool) {
 			}
 			return false
 		}
+		if other := t.spelledAlike(m, c); other != 0 {
+			t.cannotTell(fmt.Sprintf("the header declares consumer %q, and applies name %q; spell them alike", t.text(c), t.text(other)))
+			return false
+		}
 		t.op.until = never
 		t.overdue(Lost, m.topic, "the message was delivered, but "+t.consumerName(c)+" never applied it")
 		return true
 	}
 	return false
+}
+
+// spelledAlike returns an undeclared consumer that applied m and whose name
+// differs from a declared one's only in case or spaces, or 0.
+func (t *trial) spelledAlike(m *message, declared name) (found name) {
+	for _, r := range m.receivers {
+		if r.applies > 0 && !slices.Contains(t.consumersOf(m.topic), r.name) && (found == 0 || t.compareNames(r.name, found) < 0) &&
+			strings.EqualFold(strings.TrimSpace(t.text(r.name)), strings.TrimSpace(t.text(declared))) {
+			found = r.name
+		}
+	}
+	return found
 }
 
 func (m *message) whyLost() string {

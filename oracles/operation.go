@@ -113,7 +113,7 @@ func (t *trial) judgeOperation(id uint32) {
 
 	row := t.attribute()
 	for _, b := range op.broken {
-		t.record(row, id, b)
+		t.record(row, id, t.ids.bytes(id), b)
 	}
 	for i := firstOrdered; i < len(t.orderings.messages); i++ {
 		t.orderings.messages[i].row = row

@@ -163,7 +163,7 @@ func (t *trial) checkDigests(entity []ordered) {
 		var digest uint64
 		for _, m := range version {
 			if m.version != 0 && (differs(&digest, m.digest) || m.twoDigests) {
-				t.record(m.row, m.id, breach{VersionClash, m.topic, "two different contents were given the same version: the entity has two writers"})
+				t.record(m.row, m.id, t.words.bytes(uint32(m.entity)), breach{VersionClash, m.topic, "two different contents were given the same version: the entity has two writers"})
 				break
 			}
 		}
@@ -207,13 +207,17 @@ func (t *trial) checkOrder(stream []ordered) {
 			}
 		}
 	}
+	if len(consumers) > 1 && slices.Contains(consumers, 0) {
+		t.lackFor(unnamedApply, t.words.bytes(uint32(stream[0].entity)))
+		return
+	}
 	slices.SortFunc(consumers, t.compareNames)
 	var reported map[*ordered]bool
 	for _, consumer := range consumers {
 		for m, cause := range t.overtakers(stream, consumer) {
 			if !reported[m] {
 				put(&reported, m, true)
-				t.record(m.row, m.id, breach{OutOfOrder, m.topic, t.consumerName(consumer) + cause})
+				t.record(m.row, m.id, t.words.bytes(uint32(m.entity)), breach{OutOfOrder, m.topic, t.consumerName(consumer) + cause})
 			}
 		}
 	}

@@ -124,11 +124,14 @@ func (t *trial) join(plan, fault word) word {
 
 // record counts a violation. The examples kept are those with the lowest ids,
 // whatever the order of the events.
-func (t *trial) record(row, id uint32, b breach) {
+func (t *trial) record(row, id uint32, entity []byte, b breach) {
 	r := &t.plans.rows[row]
 	t.report.Violations[b.invariant]++
 	put(&r.Broken, b.invariant, r.Broken[b.invariant]+1)
 	f := Finding{Invariant: b.invariant, Topic: t.text(b.topic), ID: t.ids.text(id), Cause: b.cause}
+
+	result := t.entities.of(string(entity))
+	put(&result.Broken, b.invariant, result.Broken[b.invariant]+1)
 
 	b.topic = 0
 	c := r.causes[b]

@@ -45,6 +45,8 @@ type Summary struct {
 	// Findings holds a few examples for each invariant and plan, simplest
 	// plan first. Violations and Plans have the exact counts.
 	Findings []Finding `json:"findings,omitempty"`
+	// Entities lists the first 1,000, by name, that broke an invariant or lack evidence.
+	Entities []EntityResult `json:"entities,omitempty"`
 	// Plans is the result by plan, simplest first.
 	Plans []PlanResult `json:"plans,omitempty"`
 

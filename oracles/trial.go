@@ -24,6 +24,7 @@ type trial struct {
 	scratch   scratch
 	tally     tally
 	plans     plans
+	entities  entities
 	outages   outages
 	waits     []Span // of ordered messages, from first delivery to apply, if there are outages
 	orderings orderings
@@ -66,6 +67,7 @@ func (j *Judge) Report() *Report {
 	t.reportBacklog()
 	t.reportPlans()
 	t.reportMissing()
+	t.reportEntities()
 	r.conclude()
 	t.reportThresholds()
 	return r
@@ -105,6 +107,7 @@ const (
 	whichMessage   = "an id has several messages, and an event names no topic or version to say which it is about"
 	whichHalf      = "a message has several halves, and a decision does not say which it is about"
 	whichConsumer  = "several consumers are declared, and an apply names none"
+	unnamedApply   = "order cannot be judged: some applies name their consumer, and some do not"
 	twoProducers   = "order cannot be judged: a group has two producers and no versions"
 	changedGroup   = "order cannot be judged: an entity changed its group"
 	someVersions   = "order cannot be judged: only some messages of an entity have a version, and versions start at 1"
@@ -124,6 +127,8 @@ func (t *trial) lackFor(reason string, example []byte) {
 		m.Reason, m.Example = reason, string(example)
 	}
 	m.Count++
+	result := t.entities.of(string(example))
+	result.Missing = append(result.Missing, reason)
 	put(&t.missing, reason, m)
 }
 

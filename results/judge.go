@@ -49,12 +49,13 @@ func read(paths []string, each func(*history.Event)) error {
 	if err := checkDistinct(paths); err != nil {
 		return err
 	}
+	var reader history.Reader
 	for _, path := range paths {
 		var err error
 		if path == "-" {
-			err = history.Read("standard input", os.Stdin, each)
+			err = reader.Read("standard input", os.Stdin, each)
 		} else {
-			err = history.ReadFile(historyPath(path), each)
+			err = reader.ReadFile(historyPath(path), each)
 		}
 		if err != nil {
 			return err
@@ -63,8 +64,8 @@ func read(paths []string, each func(*history.Event)) error {
 	return nil
 }
 
-// checkDistinct refuses a file that is named twice, as each of its applies
-// would count as two.
+// checkDistinct refuses a file that is named twice, which is likely a slip
+// for another file.
 func checkDistinct(paths []string) error {
 	seen := map[string]string{}
 	for _, path := range paths {

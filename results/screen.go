@@ -77,6 +77,9 @@ func (s *screen) summary(r *oracles.Report) {
 	s.outcome("Protocol", r.Protocol, r, true)
 	s.list("Thresholds", 5, thresholds(r))
 	s.list("Missing", 5, missing(r))
+	if r.Run == nil || r.Run.Scenario == "" { // a run is told by plan instead
+		s.list("Entities", 8, entities(r))
+	}
 	s.line("")
 	s.totals(r)
 	s.backlog(r)
@@ -121,6 +124,17 @@ func broken(counts map[oracles.Invariant]int) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+func entities(r *oracles.Report) (lines []string) {
+	for _, e := range r.Entities {
+		what := e.Missing
+		if len(e.Broken) > 0 {
+			what = append([]string{broken(e.Broken)}, what...)
+		}
+		lines = append(lines, e.Entity+": "+strings.Join(what, "; "))
+	}
+	return lines
 }
 
 func (s *screen) outcome(label string, verdict oracles.Verdict, r *oracles.Report, protocol bool) {
