@@ -2,6 +2,8 @@
 
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint
+NICE := nice -n 19
+SEEDS := 1
 
 # Make would expand a $ in these on the way to the shell, which reads them from
 # the environment and never as part of a command line.
@@ -12,12 +14,13 @@ override DURATION := $(value DURATION)
 override SEED := $(value SEED)
 export SCENARIO TARGET RATE DURATION SEED
 
-.PHONY: help load test build engine lint unit stack
+.PHONY: help load test build engine tools lint unit stack catalogue
 
 help: ## List the goals
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo '  make load [SCENARIO=release] [TARGET=reference] [RATE=200] [DURATION=30s] [SEED=1]'
+	@echo '  make catalogue [SEEDS=1]'
 	@echo '  CHECKBACK_IMAGES=official|local picks the images; see docs/containers.md.'
 
 load: ## Judge a service on a real RocketMQ and MySQL; results go to results/runs/
@@ -30,9 +33,10 @@ load: ## Judge a service on a real RocketMQ and MySQL; results go to results/run
 	[ -z "$$SCENARIO" ] || set -- "$$@" -- "$$SCENARIO"; \
 	exec bin/checkback run "$$@"
 
-test: ## Set up, then run lint, unit and stack
-	@$(MAKE) --no-print-directory -j2 engine $(LINT)
-	@$(MAKE) --no-print-directory -j1 lint unit stack
+# The stack tests mostly wait, so the linter is built and run beside them.
+test: ## Set up, then run unit, lint and stack
+	@$(MAKE) --no-print-directory -j2 tools unit
+	@$(MAKE) --no-print-directory -j2 lint stack
 
 build: ## Build bin/checkback
 	go build -o bin/checkback ./cmd/checkback
@@ -40,22 +44,31 @@ build: ## Build bin/checkback
 engine: ## Check for a Docker engine; as root on Debian, install and start one
 	@scripts/engine.sh
 
+tools: ## The engine, and what the tests need: Maven, a JDK and Chromium
+	@scripts/engine.sh --for-tests
+	@scripts/chromium.sh
+
 lint: $(LINT) ## Run gofmt, go vet and golangci-lint, on tests too
 	@files=$$(gofmt -l .) && [ -z "$$files" ] || { echo "gofmt would change: $$files"; exit 1; }
-	go vet -tags stack ./...
-	$(LINT) run ./...
+	$(NICE) go vet -tags stack ./...
+	$(NICE) $(LINT) run ./...
+	cd examples/go-module && $(NICE) go vet -tags stack ./... && $(NICE) ../../$(LINT) run ./...
 
 unit: ## Run the unit and property tests with the race detector; needs no engine
 	go test -race ./...
 
 # One package at a time, because each starts its own stack.
-stack: engine ## Run the tests that start containers
+stack: tools ## Run the tests that start containers
 	go test -tags stack -p 1 -count 1 -timeout 15m -run '^TestStack' \
 		$$(grep -rl --include '*_test.go' '^func TestStack' . | sed 's|/[^/]*$$||' | sort -u)
+	cd examples/go-module && go test -tags stack -count 1 ./...
+
+catalogue: tools ## Check every documented verdict on the real stack; about 45 minutes a seed
+	go test -tags stack -count 1 -timeout 0 -v -run '^TestCatalogue' ./cmd/checkback -seeds $(SEEDS)
 
 $(LINT): $(LINT)-$(LINT_VERSION)
 	ln -sf $(<F) $@
 
 $(LINT)-$(LINT_VERSION):
-	GOBIN="$(CURDIR)/bin/lint" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOBIN="$(CURDIR)/bin/lint" $(NICE) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv bin/lint/golangci-lint $@ && rmdir bin/lint

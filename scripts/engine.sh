@@ -66,6 +66,16 @@ missing_tools() {
 	command -v mvn >/dev/null || echo maven
 }
 
+# The tests also build the Spring example.
+if [ "${1:-}" = --for-tests ]; then
+	tools=$(command -v mvn >/dev/null || echo maven; command -v javac >/dev/null || echo default-jdk-headless)
+	if [ -n "$tools" ]; then
+		root_on_debian || fail "the tests need Maven and JDK 17 or later. Install them, then run this again."
+		# shellcheck disable=SC2086 # a list of package names
+		install $tools
+	fi
+fi
+
 if answers; then
 	if [ "${CHECKBACK_IMAGES:-}" = local ] && root_on_debian; then
 		tools=$(missing_tools)

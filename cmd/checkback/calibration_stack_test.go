@@ -22,11 +22,16 @@ import (
 // The textbook listener tells more plans apart than a correct one, under which
 // nearly all end alike.
 func TestStackModelAgreesWithTheBroker(t *testing.T) {
-	calibrate(t, "null-is-rollback", flawed.NullIsRollback)
+	pairs := write(t, "pairs.toml", "rate = 100\nduration = '8s'\ninterleave = { max_faults = 2 }")
+	calibrate(t, pairs, 70, "null-is-rollback", flawed.NullIsRollback)
+}
+
+func TestCatalogueModelAgreesOnTheTextbookListener(t *testing.T) {
+	calibrate(t, "interleavings", 100, "null-is-rollback", flawed.NullIsRollback)
 }
 
 func TestCatalogueModelAgreesOnTheReference(t *testing.T) {
-	calibrate(t, "reference", targets.FencedPolicy)
+	calibrate(t, "interleavings", 100, "reference", targets.FencedPolicy)
 }
 
 // outcome is how one order ended. The count of its duplicates depends on timing.
@@ -84,12 +89,12 @@ func met(t *testing.T, events []history.Event) (plan faults.Plan) {
 	return plan
 }
 
-func calibrate(t *testing.T, target string, policy targets.Policy) {
-	sc, err := scenario.LoadScenario("interleavings")
+func calibrate(t *testing.T, name string, leastPlans int, target string, policy targets.Policy) {
+	sc, err := scenario.LoadScenario(name)
 	check(t, err)
 	eachSeed(t, func(t *testing.T, seed string) {
 		run := launch(t, sc.Name, "--target", target, "--seed", seed)
-		if status := run.wait(); status > 1 {
+		if status := run.wait(); status > 1 || (target == "reference" && status != 0) {
 			t.Fatalf("exit status %d", status)
 		}
 		events := run.events()
@@ -119,7 +124,7 @@ func calibrate(t *testing.T, target string, policy targets.Policy) {
 			}
 		}
 		t.Logf("%d plans agree, %d of them on 5 orders or more; for %d the model allows one outcome only", len(tried), covered, exact)
-		if covered < 100 {
+		if covered < leastPlans {
 			t.Errorf("only %d plans met 5 orders", covered)
 		}
 	})
