@@ -23,8 +23,8 @@ type Comparison struct {
 	base, next *oracles.Report
 	notes      []string
 	rows       []comparedRow
-	noise      float64 // widens the margins
-	timed      bool    // some latency had the samples to be judged
+	crowded    bool // the new run had to share its host
+	timed      bool // some latency had the samples to be judged
 }
 
 type comparedRow struct {
@@ -34,7 +34,7 @@ type comparedRow struct {
 
 // Compare judges next against base.
 func Compare(base, next *oracles.Report) *Comparison {
-	c := &Comparison{base: base, next: next, noise: 1}
+	c := &Comparison{base: base, next: next}
 	c.compareSetUp()
 	c.compareViolations()
 	c.compareFigures()
@@ -49,9 +49,12 @@ func Compare(base, next *oracles.Report) *Comparison {
 	return c
 }
 
-// busier is by how many points of CPU use the new run's host must exceed the
-// base's for the margins to widen.
-const busier = 20
+// The new run's host is crowded if it was so busy, or so much busier than the
+// base's, in percent of its CPUs.
+const (
+	busy   = 80
+	busier = 20
+)
 
 func (c *Comparison) compareSetUp() {
 	a, b := headerOf(c.base), headerOf(c.next)
@@ -92,9 +95,8 @@ func (c *Comparison) compareSetUp() {
 	if a.Rate == 0 && b.Rate == 0 {
 		c.notes = append(c.notes, "neither history says what load was planned, so it is taken to be the same")
 	}
-	if a.HostCPUs > 0 && b.HostBusyPercent >= a.HostBusyPercent+busier {
-		c.noise = 1.5
-		c.notes = append(c.notes, fmt.Sprintf("the host was %g%% busy in the base and %g%% in the new run, so the margins are half as wide again", a.HostBusyPercent, b.HostBusyPercent))
+	if c.crowded = b.HostBusyPercent >= busy || a.HostCPUs > 0 && b.HostBusyPercent >= a.HostBusyPercent+busier; c.crowded {
+		c.notes = append(c.notes, fmt.Sprintf("the new run's host was %g%% busy, so the margins for latency are wider; a quieter host would tell more", b.HostBusyPercent))
 	}
 }
 
@@ -128,7 +130,7 @@ func (c *Comparison) add(row comparedRow, subject string) {
 func (c *Comparison) judge(row comparedRow, subject string, worseBy, margin float64) {
 	switch {
 	case len(c.Obstacles) > 0:
-	case worseBy > margin*c.noise:
+	case worseBy > margin:
 		row.Judgement, row.Worse = "regression", true
 	default:
 		row.Judgement = "no regression"
@@ -175,11 +177,13 @@ const heartbeatMS = 30_000
 var shifts = []struct {
 	percentile, against float64
 	marginMS, share     float64
+	crowded             float64 // multiplies the margins on a crowded host
 	samples             int
 }{
-	{5, 5, 10, 0.1, 30},
-	{50, 75, 100, 1, 30},
-	{90, 99, 500, 1, 100},
+	{1, 1, 10, 0.1, 1.5, 30},
+	{5, 5, 10, 0.1, 5, 30},
+	{50, 75, 100, 1, 5, 30},
+	{90, 99, 500, 1, 5, 100},
 }
 
 func (c *Comparison) compareMeasure(m oracles.Measure) {
@@ -201,7 +205,11 @@ func (c *Comparison) compareMeasure(m oracles.Measure) {
 		c.timed = true
 		high := c.base.AnsweredPercentile(m, s.against+rankError(s.against, before.Count))
 		low := c.next.AnsweredPercentile(m, s.percentile-rankError(s.percentile, now.Count))
-		c.judge(shown, string(m), low-high, max(s.marginMS, s.share*high)+rhythm)
+		margin := max(s.marginMS, s.share*high)
+		if c.crowded {
+			margin *= s.crowded
+		}
+		c.judge(shown, string(m), low-high, margin+rhythm)
 	}
 	c.add(row(99), "")
 	if before.Unanswered+now.Unanswered > 0 {

@@ -86,3 +86,21 @@ func TestCompareVerdicts(t *testing.T) {
 		must(t, comparison.WritePage(t.TempDir()+"/compare.html", "a", "b"))
 	}
 }
+
+// A starved host slows nearly every sample, but still spares the very fastest.
+func TestCompareAllowsForACrowdedHost(t *testing.T) {
+	starved := func(busyPercent float64, slowerMS int) *oracles.Report {
+		s := noisy(1, slowerMS)
+		s[0].Header.HostCPUs, s[0].Header.HostBusyPercent = 2, busyPercent
+		for i := range s {
+			if e := &s[i]; e.Kind == history.Answer && !strings.HasSuffix(e.ID, "0-0") {
+				e.T += 40e3
+			}
+		}
+		return oracles.Check(s)
+	}
+	base := oracles.Check(noisy(1, 0))
+	require.Equal(t, oracles.Pass, Compare(base, starved(95, 0)).Verdict)
+	require.Equal(t, oracles.Fail, Compare(base, starved(95, 20)).Verdict)
+	require.Equal(t, oracles.Fail, Compare(base, starved(40, 0)).Verdict)
+}

@@ -212,7 +212,10 @@ func (s *screen) totals(r *oracles.Report) {
 	if r.Rates.Seconds > 0 {
 		s.field("Throughput", 1, fmt.Sprintf("%.1f committed/s over %s; %s", r.Throughput, span(r.Rates.Seconds*1000), counted(c.Errors, "failed request")))
 	}
-	if c.Checks > 0 || c.Duplicates > 0 {
+	if c.Checks == 0 && c.Duplicates > 0 {
+		s.field("Duplicates", 1, number(c.Duplicates))
+	}
+	if c.Checks > 0 {
 		s.field("Check-backs", 1, fmt.Sprintf("%s, %s answered; %.1f per checked half, at most %s; %s",
 			number(c.Checks), number(c.Answers), r.Storm.ChecksPerHalf, number(r.Storm.MostChecks), counted(c.Duplicates, "duplicate")))
 	}

@@ -47,7 +47,7 @@ func TestCatalogueCompareFlagsOnlyTheSlowerListener(t *testing.T) {
 		slower = finish("slower", "--seed", "1", "--target", editedTarget(t, "[service.env]", "[service.env]\nORDERS_CHECK_DELAY = \"20ms\""))
 	}
 
-	page, flagged := filepath.Join(t.TempDir(), "compare.html"), regexp.MustCompile(`checkback_latency p5,.*REGRESSION`)
+	page, flagged := filepath.Join(t.TempDir(), "compare.html"), regexp.MustCompile(`checkback_latency p1,.*REGRESSION`)
 	for _, base := range bases {
 		for _, next := range bases {
 			if status, table, stderr := command(t, "compare", base, next, "--out", page); status != 0 {
