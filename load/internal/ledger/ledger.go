@@ -159,6 +159,9 @@ func (l *Ledger) Tables() (tables []history.Table) {
 			tables = append(tables, history.Table{Topic: l.topics[i], Consumer: c.Group, Name: c.Effect.Table, IDColumn: c.Effect.ID})
 		}
 	}
+	if l.State != nil {
+		tables = append(tables, history.Table{Name: l.State.Table, IDColumn: l.State.ID})
+	}
 	return tables
 }
 
