@@ -167,9 +167,11 @@ func TestStackExistingIsLeftAsItIs(t *testing.T) {
 	check(t, err)
 
 	brief := write(t, "brief.toml", briefScenario+"[[outage]]\nname = 'kill-broker'\nat = '1s'\nfor = '1s'\n[broker]\ncheck_max = 77")
-	if run := launch(t, brief, "--namesrv", mq.NameServer(), "--mysql", db.DSN()); run.wait() != exitError || !strings.Contains(run.printed.String(), "privilege") {
-		t.Error("an account that cannot read the binlog was not refused")
-	}
+	t.Run("an account that may see too little", func(t *testing.T) {
+		if run := launch(t, brief, "--namesrv", mq.NameServer(), "--mysql", db.DSN()); run.wait() != exitError || !strings.Contains(run.printed.String(), "privilege") {
+			t.Error("it was not refused")
+		}
+	})
 	run := launch(t, brief, "--target", "null-is-rollback", "--namesrv", mq.NameServer(), "--mysql", db.RootDSN())
 	s := assertLost(t, run)
 	after, err := broker.Settings(ctx)
