@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -79,12 +80,25 @@ func parseDocument(name string, data []byte) (*table, error) {
 	var values map[string]any
 	if err := toml.Unmarshal(text, &values); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := syntax.Position()
-			return nil, fmt.Errorf("%s:%d: not valid %w", name, line, err)
+			line, column := syntax.Position()
+			return nil, fmt.Errorf("%s:%d: not valid %w", name, line, nameStrayCharacter(err, text, line, column))
 		}
 		return nil, fmt.Errorf("%s: not valid %w", name, err)
 	}
 	return value{doc: doc, at: doc.root, raw: values}.table(), nil
+}
+
+// nameStrayCharacter rewords a syntax error at a character outside ASCII, such as
+// a pasted no-break space or curly quote, of which the parser names only the first byte.
+func nameStrayCharacter(err error, text []byte, line, column int) error {
+	lines := bytes.Split(text, []byte("\n"))
+	if line < 1 || line > len(lines) || column < 1 || column > len(lines[line-1]) {
+		return err
+	}
+	if r, size := utf8.DecodeRune(lines[line-1][column-1:]); size > 1 {
+		return fmt.Errorf("toml: unexpected %q (%U); type plain spaces, quotes and punctuation, and put other text in quotes", r, r)
+	}
+	return err
 }
 
 func (d *document) fail(at *position, format string, args ...any) {

@@ -40,7 +40,11 @@ func readKind(v value) Kind {
 func readMessage(t *table) Message {
 	m := Message{Kind: readKind(t.get("kind"))}
 	keys := map[Kind][]string{Transactional: {"resent"}, Delayed: {"delay"}, Ordered: {"version", "group_key", "digest"}}
-	t.allow(append([]string{"kind", "topic", "tag", "id", "commit", "consumer"}, keys[m.Kind]...)...)
+	own := keys[m.Kind]
+	if m.Kind == "" { // the missing kind is the mistake, not the keys that depend on it
+		own = slices.Concat(keys[Transactional], keys[Delayed], keys[Ordered])
+	}
+	t.allow(append([]string{"kind", "topic", "tag", "id", "commit", "consumer"}, own...)...)
 	t.get("kind").required()
 	m.Topic = readBrokerName(t.get("topic"))
 	if m.Tag = literal(t.get("tag")); m.Tag == "*" {
