@@ -110,7 +110,7 @@ func (c *Comparison) compareViolations() {
 		case before == 0:
 			row.Judgement, row.Worse = "new violation", true
 		case now == 0:
-			row.Judgement = "gone"
+			row.Judgement = either(len(c.Obstacles) == 0, "gone", "not seen")
 		case len(c.Obstacles) == 0 && now > 2*before+10:
 			row.Judgement, row.Worse = "more than doubled", true
 		default:

@@ -4,6 +4,8 @@ import (
 	"io"
 	"maps"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -62,6 +64,9 @@ func (c *Comparison) WritePage(path, base, next string) error {
 	p.Sides = []comparedSide{{"Base", base, c.base, runFacts(c.base)}, {"New", next, c.next, runFacts(c.next)}}
 	for _, m := range measuresOf(c.base, c.next) {
 		p.Charts = append(p.Charts, c.overlays(m))
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
 	}
 	return writeAll(map[string]output{path: {"<title>checkback: comparison", func(w io.Writer) error {
 		return pages().ExecuteTemplate(w, "compare.html", p)

@@ -54,8 +54,8 @@ func forecast(r *oracles.Report) []string {
 	grows := float64(largest.Backlog) / cmp.Or(largest.EndMS-largest.StartMS, largest.DrainMS)
 	bound := either(largest.Backlog < telling, "at least", "about")
 	lines = append(lines,
-		fmt.Sprintf("Measured: %s halves built up during %s, %.1f/s, and drained in %s, %.1f/s.",
-			number(largest.Backlog), largest.Name, grows*1000, span(largest.DrainMS), drains*1000),
+		fmt.Sprintf("Measured: %s halves were undecided when %s ended, and drained in %s, %.1f/s. If all came during it, they grew by %.1f/s.",
+			number(largest.Backlog), largest.Name, span(largest.DrainMS), drains*1000, grows*1000),
 		fmt.Sprintf("At those rates the check budget survives an outage of %s %s: the outage and its drain together must fit in %s.",
 			bound, span(budget/(1+grows/drains)), span(budget)),
 		fmt.Sprintf("A check storm needs a backlog of %s %s halves: more than drain in one round.", bound, number(int(drains*interval))))

@@ -33,6 +33,16 @@ func Print(w io.Writer, r *oracles.Report, paths ...string) error {
 	return errors.Join(s.print(w), err)
 }
 
+// PrintError prints an error with its control characters spelled out, as it may
+// quote a file's name or a service's log.
+func PrintError(w io.Writer, failure error) error {
+	var s screen
+	for line := range strings.Lines(failure.Error()) {
+		s.lines = append(s.lines, plain(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+	}
+	return s.print(w)
+}
+
 func (s *screen) print(w io.Writer) error {
 	var text strings.Builder
 	for _, line := range s.lines {
@@ -284,7 +294,7 @@ func outages(r *oracles.Report) []string {
 	for _, o := range r.Outages {
 		text := fmt.Sprintf("%s at %s for %s", o.Name, span(o.StartMS), span(o.EndMS-o.StartMS))
 		if o.Backlog > 0 {
-			text += fmt.Sprintf("; its backlog of %s %s", number(o.Backlog), either(o.Drained, "drained in "+span(o.DrainMS), "never drained"))
+			text += fmt.Sprintf("; %s undecided at its end, %s", number(o.Backlog), either(o.Drained, "drained in "+span(o.DrainMS), "never drained"))
 		}
 		if o.Drained && o.Backlog >= telling && o.DrainMS > 0 {
 			text += fmt.Sprintf(", %s/s", number(int(float64(o.Backlog)/o.DrainMS*1000)))

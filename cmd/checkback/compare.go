@@ -20,7 +20,7 @@ func compareCommand() *cobra.Command {
 Exit status: 0 no worse, 1 a new violation or a regression beyond noise, 2 not comparable.`,
 		Example: `  checkback compare results/runs/v2.3 results/runs/v2.4
   checkback compare last.jsonl.zst results/runs/v2.4 --out review/compare.html`,
-		Args: cobra.ExactArgs(2),
+		Args: withUsage(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return unlessInterrupted(cmd.Context(), func() error {
 				base, err := results.Judge(args[0])

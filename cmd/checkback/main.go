@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/checkback/checkback/oracles"
+	"github.com/checkback/checkback/results"
 )
 
 // exitError is the exit status of a usage, input or set-up error.
@@ -78,10 +79,20 @@ Exit status: 0 pass, 1 fail, 2 inconclusive, 3 a usage, input or set-up error.`,
 		return judged.verdict.ExitCode()
 	}
 	if err != nil {
-		fmt.Fprintln(stderr, "checkback:", err)
+		_ = results.PrintError(stderr, fmt.Errorf("checkback: %w", err)) // there is nowhere else to say it
 		return exitError
 	}
 	return 0
+}
+
+// withUsage adds the command's usage to a complaint about the number of its arguments.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
+		}
+		return nil
+	}
 }
 
 // unlessInterrupted runs work that takes no context and leaves nothing to clean up.

@@ -16,27 +16,32 @@ func reportCommand() *cobra.Command {
 	var out string
 	var thresholds []string
 	cmd := &cobra.Command{
-		Use:   "report RUN",
+		Use:   "report RUN…",
 		Short: "Write report.html and the other results from a history",
 		Long: `Judge RUN, a run folder or a history file, and write every report: report.html, summary.md, summary.json,
-junit.xml, plots and histograms. The history is never changed. The exit status is the verdict's.`,
+junit.xml, plots and histograms. The history is never changed. The exit status is the verdict's.
+Several files are judged as one history, and need --out.`,
 		Example: `  checkback report results/runs/first
-  checkback report orders.jsonl.gz --out review --threshold 'checkback_latency.p99<=200ms'`,
-		Args: cobra.ExactArgs(1),
+  checkback report orders.jsonl.gz --out review --threshold 'checkback_latency.p99<=200ms'
+  checkback report producer.jsonl consumer.jsonl --out review`,
+		Args: withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 && out == "" {
+				return errors.New("give --out, a folder for the report on several files")
+			}
 			dir, err := reportFolder(args[0], out, len(thresholds) > 0)
 			if err != nil {
 				return err
 			}
 			return unlessInterrupted(cmd.Context(), func() error {
-				report, err := results.JudgeWithin(thresholds, args[0])
+				report, err := results.JudgeWithin(thresholds, args...)
 				if err != nil {
 					return err
 				}
-				if err := results.WriteTo(dir, report, args[0]); err != nil {
+				if err := results.WriteTo(dir, report, args...); err != nil {
 					return err
 				}
-				if err := results.Print(cmd.OutOrStdout(), report, args[0]); err != nil {
+				if err := results.Print(cmd.OutOrStdout(), report, args...); err != nil {
 					return err
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), "\nReport:", filepath.Join(dir, results.PageFile))

@@ -10,6 +10,7 @@ import (
 func TestReportAndCompareOnBareHistories(t *testing.T) {
 	const lost = `{"t":1,"kind":"half","id":"a"}` + "\n" + `{"t":2,"kind":"local","id":"a","outcome":"committed"}` + "\n" + `{"t":9,"kind":"settled"}` + "\n"
 	good, bad := write(t, "good.jsonl", lost+`{"t":4,"kind":"deliver","id":"a"}`+"\n"), write(t, "bad.jsonl", lost)
+	delivery := write(t, "consumer.jsonl", `{"t":4,"kind":"deliver","id":"a"}`+"\n")
 	run := filepath.Dir(write(t, "history.jsonl.zst", lost))
 	for _, c := range []struct {
 		args          []string
@@ -27,6 +28,12 @@ func TestReportAndCompareOnBareHistories(t *testing.T) {
 		{[]string{"compare", good, good}, 0, "NO WORSE", ""},
 		{[]string{"compare", good, bad}, 1, "NEW VIOLATION", filepath.Join(filepath.Dir(bad), "compare.html")},
 		{[]string{"compare", good, bad, "--out", good}, exitError, "never overwritten", ""},
+		{[]string{"compare", good, bad, "--out", filepath.Join(run, "new", "c.html")}, 1, "Page:", filepath.Join(run, "new", "c.html")},
+		{[]string{"compare", bad, write(t, "empty.jsonl", "")}, 2, "not seen", ""},
+		{[]string{"compare", good}, exitError, "usage: checkback compare BASE NEW", ""},
+		{[]string{"report", bad, delivery}, exitError, "--out", ""},
+		{[]string{"report", bad, delivery, "--out", filepath.Join(run, "both")}, 0, "PASS", filepath.Join(run, "both", "report.html")},
+		{[]string{"verify", "red\x1b[31m"}, exitError, `red\x1b[31m`, ""},
 		{[]string{"--version"}, 0, "checkback version ", ""},
 		{[]string{"completion", "bash"}, 0, "complete ", ""},
 		{[]string{"__complete", "run", "rel"}, 0, "release\t", ""},

@@ -16,7 +16,7 @@ func verifyCommand() *cobra.Command {
 		Example: `  checkback verify results/runs/first
   checkback verify producer.jsonl consumer.jsonl.gz --json
   checkback verify results/runs/first --threshold 'drain<=20s'`,
-		Args: cobra.MinimumNArgs(1),
+		Args: withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			return unlessInterrupted(cmd.Context(), func() error {
 				report, err := results.JudgeWithin(thresholds, paths...)
