@@ -111,6 +111,17 @@ func assertInert(t *testing.T, document string) {
 	}
 }
 
+func TestPageOfAPassOwnsUpToRevivals(t *testing.T) {
+	s := passing()
+	s.order(2000, "parked", faults.DropEnd, history.Commit)
+	s.add(2500, "parked", history.Event{Kind: history.Discard})
+	s.add(2600, "parked", history.Event{Kind: history.Revive})
+	var page strings.Builder
+	must(t, printPage(&page, oracles.Check(s), stories{}))
+	require.Contains(t, page.String(), "the broker gave up on 1, and 1 had to be revived")
+	require.NotContains(t, page.String(), "handled them all")
+}
+
 func TestPageOfAFailure(t *testing.T) {
 	s := passing()
 	s[0].Header.Tables = []history.Table{{Name: "orders", IDColumn: "order_no"}, {Consumer: "points", Name: "ledger", IDColumn: "no"}}
