@@ -16,9 +16,19 @@ import (
 
 	"github.com/checkback/checkback/internal/faults"
 	"github.com/checkback/checkback/load/scenario"
+	"github.com/checkback/checkback/oracles"
 	"github.com/checkback/checkback/oracles/history"
 )
 
+// identity says what is run. It is recorded first, so that a run that never
+// gets as far as its header has it too.
+func (r *Run) identity() history.Event {
+	return history.Event{Kind: history.Run, Header: &history.Header{
+		Format: history.Format, Scenario: r.Scenario.Name, Target: r.Target.Name, Seed: r.Seed, Command: r.Command, Versions: r.stack.Versions,
+	}}
+}
+
+// header says how the history is to be judged.
 func (r *Run) header(clockError time.Duration) history.Event {
 	broker := r.Scenario.Broker
 	asked := r.schedule.Faults().Names()
@@ -41,15 +51,10 @@ func (r *Run) header(clockError time.Duration) history.Event {
 		ClosedState:          state.Closed,
 		Tables:               r.ledger.Tables(),
 		Faults:               asked,
-		Scenario:             r.Scenario.Name,
-		Target:               r.Target.Name,
-		Seed:                 r.Seed,
 		Rate:                 r.Scenario.Rate,
 		DurationMS:           r.schedule.Duration().Milliseconds(),
-		Command:              r.Command,
 		ServiceSHA256:        r.serviceHash(),
 		Thresholds:           r.Scenario.Thresholds,
-		Versions:             r.stack.Versions,
 	}}
 }
 
@@ -67,7 +72,7 @@ func (r *Run) recordInapplicable() {
 		untested(string(o.Name), r.obstacle(o.Name))
 	}
 	if r.Scenario.Burst.Timers > 0 && r.stack.Use == Existing {
-		untested("burst", "it takes a topic of its own, and none is created on an existing stack")
+		untested(oracles.BurstPlan, "it takes a topic of its own, and none is created on an existing stack")
 	}
 }
 

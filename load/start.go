@@ -28,6 +28,7 @@ const (
 
 // start brings up the ground truth first, then the taps, then the service.
 func (r *Run) start(ctx context.Context) error {
+	r.ledger.Record(r.identity())
 	for _, step := range []func(context.Context) error{r.startBroker, r.startDatabase, r.startInjector, r.startServices} {
 		if err := step(ctx); err != nil {
 			return err

@@ -40,7 +40,7 @@ func (f *existingFlags) stack() (load.Stack, error) {
 		return load.Stack{}, errors.New("the database's address is not of the form " + dsnForm)
 	}
 	return load.Stack{
-		Use: load.Existing, NameServer: f.nameServer, RunImage: runImage,
+		Use: load.Existing, NameServer: f.nameServer, RunImage: runImage, Versions: map[string]string{"checkback": version()},
 		AccessKey: os.Getenv("ROCKETMQ_ACCESS_KEY"), SecretKey: os.Getenv("ROCKETMQ_SECRET_KEY"),
 		MySQL: load.MySQL{Addr: db.Addr, Database: db.DBName, User: db.User, Password: db.Passwd, AdminDSN: dsn},
 	}, nil

@@ -59,7 +59,7 @@ func (s *stack) forLoad() load.Stack {
 		KillBroker:  load.Switch{Begin: s.rocketMQ.KillBroker, End: s.rocketMQ.StartBroker},
 		PauseBroker: load.Switch{Begin: s.rocketMQ.PauseBroker, End: s.rocketMQ.ResumeBroker},
 		KillMySQL:   load.Switch{Begin: s.mySQL.Kill, End: s.mySQL.Start},
-		Versions:    map[string]string{"rocketmq": s.rocketMQ.Version(), "mysql": s.mySQL.Version()},
+		Versions:    map[string]string{"checkback": version(), "rocketmq": s.rocketMQ.Version(), "mysql": s.mySQL.Version()},
 	}
 }
 
