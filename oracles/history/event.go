@@ -156,7 +156,7 @@ type Header struct {
 	Versions   map[string]string `json:"versions,omitempty"`
 	// ServiceSHA256 is the hash of the files that the services' commands name.
 	ServiceSHA256 string `json:"service_sha256,omitempty"`
-	// A real run reports the host in a second header, once the load has ended.
+	// A real run reports the host in a further header, once the load has ended.
 	HostCPUs        int     `json:"host_cpus,omitempty"`
 	HostBusyPercent float64 `json:"host_busy_percent,omitempty"` // of all CPUs, during the load
 }
