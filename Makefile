@@ -4,6 +4,9 @@ LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint
 NICE := nice -n 19
 SEEDS := 1
+# These run at full load, which the race detector would distort, and one stops a
+# RocketMQ consumer in its own process, which the client does with a race.
+NO_RACE := ^TestStack(Release|Model|Stall)
 
 # Make would expand a $ in these on the way to the shell, which reads them from
 # the environment and never as part of a command line.
@@ -59,8 +62,9 @@ unit: ## Run the unit and property tests with the race detector; needs no engine
 
 # One package at a time, because each starts its own stack.
 stack: tools ## Run the tests that start containers
-	go test -tags stack -p 1 -count 1 -timeout 15m -run '^TestStack' \
+	go test -race -tags stack -p 1 -count 1 -timeout 15m -run '^TestStack' -skip '$(NO_RACE)' \
 		$$(grep -rl --include '*_test.go' '^func TestStack' . | sed 's|/[^/]*$$||' | sort -u)
+	go test -tags stack -count 1 -timeout 15m -run '$(NO_RACE)' ./cmd/checkback
 	cd examples/go-module && go test -tags stack -count 1 ./...
 
 catalogue: tools ## Check every documented verdict on the real stack; about 45 minutes a seed
