@@ -70,21 +70,18 @@ func allowed(t *testing.T, plan faults.Plan, policy targets.Policy, b scenario.B
 	return outcomes
 }
 
-// met returns the plan that an order met: the one dealt to it, less the holds
-// that found no free slot, plus what hit it by way of a batch.
+// met returns the faults that hit an order. One that was dealt may have found
+// nothing to act on, and one that was not may have come by way of a batch.
 func met(t *testing.T, events []history.Event) (plan faults.Plan) {
 	for _, e := range events {
-		if text := e.Plan + e.Name; text != "" {
-			p, err := faults.ParsePlan(text)
+		if e.Kind == history.Hit {
+			fault, err := faults.ParsePlan(e.Name)
 			check(t, err)
-			if e.Kind == history.Invoke {
-				p &^= faults.Holds
-			}
-			plan |= p
+			plan |= fault
 		}
 	}
 	if plan.Validate() != nil {
-		plan &^= faults.OnCheck // with no hold, nothing brings a check-back about
+		plan &^= faults.OnCheck // the check-back that they met was a needless one
 	}
 	return plan
 }

@@ -187,7 +187,8 @@ func testDeadlock(b *bench) {
 	require.NoError(b, <-won)
 	b.run(winner, "ROLLBACK")
 	b.run(victim, insert("id-2"), "COMMIT")
-	require.Equal(b, []string{"A [id-1]orders", "B [id-2]orders", "B [] commit[{id-2 orders}]"}, b.seen())
+	// The write of "a" has no id, so it takes the one before it.
+	require.Equal(b, []string{"A [id-1]orders", "A [id-1]orders", "B [id-2]orders", "B [] commit[{id-2 orders}]"}, b.seen())
 }
 
 func testLarge(b *bench) {

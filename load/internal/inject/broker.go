@@ -30,7 +30,8 @@ func (in *Injector) Sending(broker string, m *remoting.Message) func(int64) bool
 			return true
 		}
 		s.halves++
-		return !in.once(s, faults.DropHalfReply)
+		s.starting = !in.once(s, faults.DropHalfReply)
+		return s.starting
 	}
 }
 
@@ -93,6 +94,9 @@ func (in *Injector) End(broker string, e mqtap.End) mqtap.Action {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s := in.subjects[half.ID()]
+	if s != nil && !e.Answer {
+		s.starting = false
+	}
 	var action mqtap.Action
 	switch {
 	case e.Answer && s != nil:

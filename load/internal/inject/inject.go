@@ -62,7 +62,10 @@ type subject struct {
 	queried  bool // a check-back's query carried the id
 
 	businessTxn, checkTxn uint64
-	committing            bool // its business transaction has come to COMMIT, or there is none to find
+	// starting is set from a half's reply until the transaction that follows it is
+	// seen. A statement during a check-back could then belong to either.
+	starting   bool
+	committing bool // its business transaction has come to COMMIT, or there is none to find
 
 	untilChance, untilCheck []*hold
 	race                    *race

@@ -138,13 +138,25 @@ func TestAFenceInTheBusinessTableIsNotTheBusinessCommit(t *testing.T) {
 
 func TestAFailedBatchHitsEveryCheckBackInIt(t *testing.T) {
 	r := newRig(1)
-	r.begin("a", faults.FailCheckQuery)
+	r.end(r.begin("a", faults.FailCheckQuery), false)
 	r.begin("b", 0)
 	r.check("a")
 	r.check("b")
 	failed := r.Step(sqltap.Step{Txn: 99, IDs: []string{"a", "b"}}).Fail
 	if hits := r.recorded(history.Hit); !failed || !slices.Equal(hits, []string{"afail-check-query", "bfail-check-query"}) {
 		t.Errorf("failed %v, hits %v", failed, hits)
+	}
+}
+
+func TestATransactionThatBeginsDuringACheckBackMeetsNoOthersFault(t *testing.T) {
+	r := newRig(1)
+	half := r.begin("a", faults.HoldBegin|faults.FailCheckQuery)
+	offset, _ := r.check("a")
+	business := r.write("a", "orders")
+	r.end(half, false)
+	r.end(offset, true)
+	if consumer := r.write("a", "inbox"); business.Fail || consumer.Wait != nil {
+		t.Errorf("hits: %v", r.recorded(history.Hit))
 	}
 }
 

@@ -50,18 +50,20 @@ func (in *Injector) statement(step sqltap.Step, action *sqltap.Action) {
 	var checked []*subject
 	for _, id := range step.IDs {
 		switch s := in.subjects[id]; {
-		case s == nil || s.businessTxn == step.Txn:
+		case s == nil:
+		case s.businessTxn == step.Txn:
+			s.starting = false
 		case s.checking:
 			s.checkTxn, s.queried = step.Txn, true
 			checked = append(checked, s)
-			action.Fail = action.Fail || (s.plan.Has(faults.FailCheckQuery) && s.checks == 1)
+			action.Fail = action.Fail || (s.plan.Has(faults.FailCheckQuery) && s.checks == 1 && !s.starting)
 		case !s.committing:
-			s.businessTxn = step.Txn
-			if s.halves > 0 {
+			if s.starting {
 				in.holdSQL(s, faults.HoldBegin, action)
-			} else if s.due(faults.HoldBegin) {
+			} else if s.halves == 0 && s.due(faults.HoldBegin) {
 				in.unfit[faults.HoldBegin] = "the service begins its transaction before it sends the half"
 			}
+			s.businessTxn, s.starting = step.Txn, false
 		}
 	}
 	if action.Fail {
