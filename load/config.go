@@ -30,6 +30,8 @@ type Config struct {
 	Scenario *scenario.Scenario
 	Target   *scenario.Target
 	Seed     uint64
+	// Shard, if set, makes this one part of a run on an existing stack.
+	Shard *Shard
 	// Command repeats the run; it goes into the history's header.
 	Command string
 	// Checkback is the program that {checkback} stands for in a target file.
@@ -79,6 +81,9 @@ func (c *Config) Check(use Use, brokerVersion string) error {
 		return fmt.Errorf("%s: on an existing stack, ids that the service makes cannot be told from those of others; let the request give {id}", c.Target.Name)
 	case use == Existing && c.Target.Attached():
 		return fmt.Errorf("%s: a service with a url runs against `checkback stack up`; on an existing stack, give its command or image", c.Target.Name)
+	}
+	if err := c.checkShard(use); err != nil {
+		return err
 	}
 	for _, service := range c.Target.Services {
 		if service.Image+service.URL != "" {

@@ -21,7 +21,9 @@ import (
 	"github.com/checkback/checkback/load/internal/inject"
 	"github.com/checkback/checkback/load/internal/ledger"
 	"github.com/checkback/checkback/load/internal/observer"
+	"github.com/checkback/checkback/load/internal/peers"
 	"github.com/checkback/checkback/load/scenario"
+	"github.com/checkback/checkback/oracles/history"
 )
 
 // Run is one run of a scenario.
@@ -43,6 +45,8 @@ type Run struct {
 	sqlTap    *sqltap.Tap
 	services  *services
 	driver    *driver.Driver
+	peers     *peers.Group // of a shard
+	part      history.Shard
 	cleanups  []func()
 	accounted sync.Once
 
@@ -67,6 +71,7 @@ func New(c Config, stack Stack) *Run {
 	}
 	r.ledger = ledger.New(ledger.Config{
 		IDs: ledger.NewIDs(keys), Messages: messages, State: c.Target.State, Captured: c.Target.Captures(), Sink: c.Record,
+		Sharded: c.Shard != nil,
 	})
 	return r
 }
@@ -75,6 +80,9 @@ func New(c Config, stack Stack) *Run {
 // complete when it returns: one that was cut short says why, and cannot pass.
 // If ctx ended the run, the error is its cause. The service is left running.
 func (r *Run) Execute(ctx context.Context) error {
+	if r.Shard != nil {
+		return r.through(ctx, r.shardPhases()...)
+	}
 	return r.through(ctx, phase{"start", r.start}, phase{"warm up", r.warmUp}, phase{"load", r.load}, phase{"settle", r.settle})
 }
 
@@ -144,7 +152,7 @@ func (r *Run) load(ctx context.Context) error {
 			}
 		})
 	}
-	stats := r.driver.Run(ctx, driver.Load{
+	stats := r.driver.Run(ctx, r.Shard.share(driver.Load{
 		Start: start, Rate: r.Scenario.Rate, Count: r.schedule.Count(), Replied: r.ledger.Replied,
 		Begin: func(i int, planned time.Time) driver.Operation {
 			id, plan := r.ledger.IDs.Load(i), r.schedule.Plan(i)
@@ -155,7 +163,7 @@ func (r *Run) load(ctx context.Context) error {
 			r.ledger.Invoke(id, planned, plan.String(), false)
 			return r.operation(i, id, plan)
 		},
-	})
+	}))
 	if behind := stats.Behind(); behind != "" {
 		r.ledger.FellShort(behind)
 	}

@@ -74,7 +74,7 @@ func (s *services) newInstance(index, n int) (*instance, error) {
 		if err != nil {
 			return nil, err
 		}
-		values["port"], values["instance"] = strconv.Itoa(port), strconv.Itoa(n)
+		values["port"], values["instance"] = strconv.Itoa(port), strconv.Itoa(s.config.Shard.nth(n-1)+1)
 		in.base = "http://127.0.0.1:" + values["port"]
 	}
 	log, err := s.config.Log(in.name)

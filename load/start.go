@@ -127,12 +127,12 @@ func (r *Run) startInjector(ctx context.Context) (err error) {
 			return fmt.Errorf("read the broker's clock: %w", err)
 		}
 	}
-	r.ledger.Record(r.header(max(r.database.clock.error, brokerLead)))
+	r.ledger.Record(r.Shard.header(r.header(max(r.database.clock.error, brokerLead))))
 	r.recordInapplicable()
 
 	config := inject.Config{
 		Ledger: r.ledger, LongestAim: r.settleLimit(),
-		MaxHeld: r.schedule.MaxHeld(), LongestHold: longestHold * r.Scenario.Broker.Chance(),
+		MaxHeld: r.schedule.MaxHeld(), LongestHold: longestHold * r.Scenario.Broker.Chance(), Round: r.Scenario.Broker.Round(),
 		Redeliver: func(group string, stored ledger.Copy) error { return r.observer.Redeliver(ctx, group, stored) },
 	}
 	if r.Target.Captures() {

@@ -38,14 +38,14 @@ func (r *Run) warmUp(ctx context.Context) error {
 	}
 
 	r.waitingFor("the broker to get warm")
-	r.driver.Run(ctx, driver.Load{
+	r.driver.Run(ctx, r.Shard.share(driver.Load{
 		Start: time.Now(), Rate: r.Scenario.Rate, Replied: r.ledger.Replied,
 		Count: min(int(r.Scenario.Rate*warmUpLoad.Seconds()), r.schedule.Count()),
 		Begin: func(_ int, planned time.Time) driver.Operation {
 			id := r.nextWarmup(planned)
 			return driver.Operation{ID: id, Group: id, FirstOnly: true, Named: r.ledger.Named}
 		},
-	})
+	}))
 	_, err := pause.Until(ctx, 5*warmUpPoll, r.Target.Patience, func() bool {
 		open := r.ledger.Open(nil)
 		return open.Unsent+open.Unapplied+r.ledger.Counts().Undecided == 0
@@ -62,7 +62,7 @@ func (r *Run) operate(ctx context.Context, takes func(step int) bool) (string, e
 }
 
 func (r *Run) nextWarmup(planned time.Time) string {
-	key := r.ledger.IDs.Warmup(r.warmups)
+	key := r.ledger.IDs.Warmup(r.Shard.nth(r.warmups))
 	r.warmups++
 	r.ledger.Invoke(key, planned, "", true)
 	return key

@@ -15,7 +15,7 @@ func TestEveryHeaderFieldIsMerged(t *testing.T) {
 		TransactionTimeoutMS: 1, CheckIntervalMS: 1, CheckMax: 1, Transitions: [][2]string{{"a", "b"}}, FinalStates: []string{"b"},
 		CloseAfterMS: 4, ClosedState: "b", Faults: []string{"f"}, Thresholds: []string{"discards<=0"}, Tables: []history.Table{{Name: "orders"}},
 		Scenario: "s", Target: "t", Seed: 1, Rate: 1, DurationMS: 1, Command: "c", Versions: map[string]string{"mysql": "8"},
-		ServiceSHA256: "00", HostCPUs: 2, HostBusyPercent: 50,
+		ServiceSHA256: "00", HostCPUs: 2, HostBusyPercent: 50, Shard: &history.Shard{Count: 2},
 	}
 	fields := reflect.ValueOf(full)
 	parts := make([]history.Header, fields.NumField())

@@ -96,6 +96,7 @@ func mergeHeaders(headers []history.Header) history.Header {
 		all.Rate = cmp.Or(all.Rate, h.Rate)
 		all.Command = cmp.Or(all.Command, h.Command)
 		all.ServiceSHA256 = cmp.Or(all.ServiceSHA256, h.ServiceSHA256)
+		all.Shard = cmp.Or(all.Shard, h.Shard)
 		all.HostCPUs = max(all.HostCPUs, h.HostCPUs)
 		all.HostBusyPercent = max(all.HostBusyPercent, h.HostBusyPercent)
 		for of, version := range h.Versions {

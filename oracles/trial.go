@@ -161,6 +161,9 @@ func (t *trial) reportMissing() {
 			t.lack(faultNotFired + fault)
 		}
 	}
+	if t.header.Shard != nil {
+		t.lackShards()
+	}
 	for _, m := range t.missing {
 		r.Missing = append(r.Missing, m)
 	}

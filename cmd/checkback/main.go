@@ -67,7 +67,7 @@ Exit status: 0 pass, 1 fail, 2 inconclusive, 3 a usage, input or set-up error.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(completeBuiltIns(runCommand()), verifyCommand(), explainCommand(), reportCommand(), compareCommand())
+	root.AddCommand(completeBuiltIns(runCommand()), verifyCommand(), explainCommand(), reportCommand(), compareCommand(), mergeCommand())
 	root.AddCommand(listCommand(), reconcileCommand(), serveCommand())
 	root.AddCommand(setupCommands()...)
 	root.SetArgs(args)

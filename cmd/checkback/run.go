@@ -26,6 +26,7 @@ type runFlags struct {
 	scenario, target, out string
 	seed                  uint64
 	existing              existingFlags
+	shard                 shardFlags
 	keep                  bool
 	rocketMQ              string
 	overrides             scenario.Overrides
@@ -65,6 +66,7 @@ SCENARIO is a built-in name (default release) or a TOML file; "checkback list" s
 	flags.StringArrayVar(&f.overrides.Thresholds, "threshold", nil, "a `limit` that the run must keep, such as 'checkback_latency.p99<=200ms'; repeat for more")
 	flags.StringVar(&f.rocketMQ, "rocketmq", containers.DefaultRocketMQVersion, "the broker's `version`")
 	f.existing.add(flags, "run on an existing RocketMQ and MySQL, at this name server's `host:port`")
+	f.shard.add(flags)
 	flags.StringVar(&f.out, "out", "", "an empty or new `folder` for the results (default: a new one in results/runs)")
 	flags.BoolVar(&f.keep, "keep", false, "afterwards keep the stack and the service up, to look at, until Ctrl-C")
 	return cmd
@@ -81,6 +83,9 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	if c.Seed = f.seed; !flags.Changed("seed") {
 		c.Seed = 1 + rand.Uint64N(999_999)
 	}
+	if err = f.shard.apply(&c, flags); err != nil {
+		return c, err
+	}
 	if c.Scenario, err = scenario.LoadScenario(f.scenario); err != nil {
 		return c, err
 	}
@@ -96,7 +101,7 @@ func (f *runFlags) config(flags *pflag.FlagSet) (c load.Config, err error) {
 	words := []string{os.Args[0], "run", f.scenario, "--target", f.target, "--seed", fmt.Sprint(c.Seed)}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
-		case "target", "seed", "out", "keep", "mysql": // the last holds a password
+		case "target", "seed", "out", "keep", "shard", "run", "mysql": // the last holds a password
 		case "threshold":
 			for _, limit := range f.overrides.Thresholds {
 				words = append(words, "--threshold="+limit)

@@ -159,6 +159,9 @@ type Header struct {
 	// A real run reports the host in a further header, once the load has ended.
 	HostCPUs        int     `json:"host_cpus,omitempty"`
 	HostBusyPercent float64 `json:"host_busy_percent,omitempty"` // of all CPUs, during the load
+
+	// Shard is set in the history of one shard of a run.
+	Shard *Shard `json:"shard,omitempty"`
 }
 
 // Table is where the rows of a topic's local transactions are. With Consumer it

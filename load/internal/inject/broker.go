@@ -2,6 +2,7 @@ package inject
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/checkback/checkback/internal/faults"
@@ -48,6 +49,9 @@ func (in *Injector) Check(broker string, m *remoting.Message) (action mqtap.Acti
 		s = &subject{id: half.ID()}
 		in.subjects[s.id] = s
 	}
+	if in.Ledger.Sharded {
+		s.skipTo(m.Checks())
+	}
 	in.release(s.untilCheck, true)
 	s.untilCheck = nil
 	in.lastChecking = time.Now()
@@ -78,6 +82,9 @@ func (in *Injector) asked(s *subject, at ledger.Copy, n int) {
 
 // Pulling is part of mqtap.Watcher.
 func (in *Injector) Pulling(group, topic string) func(*remoting.Message) {
+	if in.Ledger.Sharded && strings.HasPrefix(topic, remoting.RetryPrefix) {
+		return in.retrying
+	}
 	return in.Ledger.Pulling(group, topic)
 }
 

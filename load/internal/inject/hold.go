@@ -41,7 +41,11 @@ func (in *Injector) holdForChance(s *subject, fault faults.Plan) <-chan struct{}
 	if len(s.decided) >= s.halves {
 		return in.hold(fault, chanceToAnswer, true).released
 	}
-	h := in.hold(fault, in.LongestHold, false)
+	longest := in.LongestHold
+	if s.checkedElsewhere {
+		longest = 2 * in.Round // with no check-back by then, that one decided the half
+	}
+	h := in.hold(fault, longest, s.checkedElsewhere)
 	s.untilChance = append(s.untilChance, h)
 	return h.released
 }

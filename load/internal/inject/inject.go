@@ -20,6 +20,8 @@ type Config struct {
 	MaxHeld int
 	// LongestHold ends a hold for which no check-back came.
 	LongestHold time.Duration
+	// Round is the time between a half's check-backs. Only a shard needs it.
+	Round time.Duration
 	// LongestAim is how long an operation may wait to race its timer.
 	LongestAim time.Duration
 	// Deal, if set, gives the plan of each id that the service has made, when it
@@ -60,6 +62,11 @@ type subject struct {
 	checks   int  // that reached the service
 	checking bool // the last of them is unanswered
 	queried  bool // a check-back's query carried the id
+
+	// In a shard: the broker's count at the last check-back that passed this tap,
+	// and whether any went to another.
+	checkedHere      int
+	checkedElsewhere bool
 
 	businessTxn, checkTxn uint64
 	// starting is set from a half's reply until the transaction that follows it is

@@ -27,6 +27,8 @@ type Config struct {
 	NoTimers bool
 	// Captured is set if the service makes its own ids.
 	Captured bool
+	// Sharded is set if other shards drive some of the run's ids.
+	Sharded bool
 	// Sink gets the events, one at a time.
 	Sink func(history.Event)
 }
@@ -57,6 +59,7 @@ type Ledger struct {
 	ungrouped  bool                // an ordered message had no group key
 	usedTimers bool
 	counts     Counts
+	shard      shardState
 	// progress rises whenever an operation gets nearer to its end.
 	progress uint64
 }
@@ -184,7 +187,7 @@ func (l *Ledger) FellShort(reason string) {
 }
 
 func (l *Ledger) record(e history.Event) {
-	if l.sealed {
+	if l.sealed || (l.shard.settled && l.ops[e.ID] != nil) {
 		return
 	}
 	if e.T == 0 {

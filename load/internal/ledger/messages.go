@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -62,6 +63,7 @@ func (l *Ledger) Sending(broker string, m *remoting.Message) (id string, stored 
 	}
 	msg := l.identify(m.Topic, m)
 	if msg == nil {
+		l.doubtGuestSend(m)
 		return "", nil
 	}
 	msg.tapped = true
@@ -127,11 +129,7 @@ func (l *Ledger) learn(h *Half, c Copy, at history.Time) {
 
 // copied returns the half that a stored message is a copy of, or nil.
 func (l *Ledger) copied(broker string, m *remoting.Message) *Half {
-	topic := m.Properties.Get(remoting.PropRealTopic)
-	if topic == "" {
-		topic = m.Topic
-	}
-	msg := l.identify(topic, m)
+	msg := l.identify(realTopic(m), m)
 	if msg == nil {
 		return nil
 	}
@@ -140,11 +138,19 @@ func (l *Ledger) copied(broker string, m *remoting.Message) *Half {
 	return h
 }
 
+// realTopic is the topic that a copy of a half is meant for.
+func realTopic(m *remoting.Message) string {
+	return cmp.Or(m.Properties.Get(remoting.PropRealTopic), m.Topic)
+}
+
 // Checked returns the half that a check-back is about, or nil if it is not the run's.
 func (l *Ledger) Checked(broker string, m *remoting.Message) *Half {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.copied(broker, m)
+	if h := l.copied(broker, m); h != nil || !l.Sharded {
+		return h
+	}
+	return l.guest(broker, m)
 }
 
 // HalfAt returns the half that an end request is about, or nil.

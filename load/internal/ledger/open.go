@@ -33,6 +33,8 @@ type Open struct {
 	// Timers are not yet due; the last of them will be at LastDue.
 	Timers  int
 	LastDue time.Time
+
+	scanned map[string]int64
 }
 
 // Any reports whether anything is open.
@@ -63,7 +65,7 @@ func (o Open) String() string {
 func (l *Ledger) Open(scanned map[string]int64) Open {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	open := Open{Progress: l.progress}
+	open := Open{Progress: l.progress, scanned: scanned}
 	for _, h := range l.halves {
 		switch {
 		case !h.stored:

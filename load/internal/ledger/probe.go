@@ -84,7 +84,7 @@ func (l *Ledger) messageShortfall(op *operation, i int) *Shortfall {
 		return s
 	}
 	for _, c := range spec.Consumers {
-		if seen := l.pullers[spec.Topic]; len(seen) > 0 && !slices.Contains(seen, c.Group) {
+		if seen := l.pullers[spec.Topic]; len(seen) > 0 && !l.Sharded && !slices.Contains(seen, c.Group) {
 			return &Shortfall{Text: fmt.Sprintf("no group `%s` reads topic `%s`; these do: `%s`", c.Group, spec.Topic, strings.Join(seen, "`, `"))}
 		}
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 // Settle declares that all evidence is in, unless there was progress after the
-// given survey: what has not committed by now has rolled back. It ends the history.
+// given survey: what has not committed by now has rolled back. It ends the history,
+// except that a shard goes on to record what its taps see of the others.
 func (l *Ledger) Settle(survey Open) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -44,6 +45,10 @@ func (l *Ledger) Settle(survey Open) bool {
 	}
 	if untapped > 0 {
 		l.record(history.Event{Kind: history.Doubt, Reason: fmt.Sprintf("%d messages reached the broker without passing the tap", untapped)})
+	}
+	if l.Sharded {
+		l.settleShard(survey)
+		return true
 	}
 	if survey.Bypassed > 0 {
 		l.record(history.Event{Kind: history.Doubt, Reason: fmt.Sprintf("%d halves were decided by a producer that does not use the tap; give the service producer and consumer groups of its own", survey.Bypassed)})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/checkback/checkback/internal/remoting"
 	"github.com/checkback/checkback/load/internal/ledger"
@@ -25,6 +26,7 @@ type Observer struct {
 	stop    context.CancelFunc
 	follow  func(*feed)
 	running sync.WaitGroup
+	onCheck atomic.Pointer[func(id string, n int)]
 
 	mu            sync.Mutex
 	discards      []discard
@@ -84,7 +86,7 @@ func (o *Observer) addFeeds(ctx context.Context) error {
 	}
 	// The half queue comes first: what a decision on a half leads to is in the others.
 	for _, broker := range o.cluster.Brokers {
-		add(broker, remoting.HalfTopic, 1, false, o.queued)
+		add(broker, remoting.HalfTopic, 1, o.ledger.Sharded, o.queued)
 		add(broker, remoting.DiscardTopic, 1, true, o.discarded)
 		add(broker, scheduleTopic, delayLevels, false, o.scheduled)
 	}
@@ -112,6 +114,7 @@ func (o *Observer) addFeeds(ctx context.Context) error {
 
 func (o *Observer) queued(broker string, m *remoting.Message) bool {
 	o.ledger.Queued(broker, m)
+	o.tellOfCheck(m)
 	return false // no consumer has to acknowledge it
 }
 
