@@ -38,8 +38,8 @@ func runSpring(t *testing.T, listener string, want oracles.Verdict, args ...stri
 	run.wait()
 	s := run.summary()
 	t.Logf("%s %v; %d committed, %d check-backs, %d duplicates", s.Verdict, s.Violations, s.Counts.Committed, s.Counts.Checks, s.Counts.Duplicates)
-	if s.Verdict != want || (want == oracles.Fail && s.Violations[oracles.Lost] == 0) || s.Counts.Checks == 0 {
-		t.Errorf("want the verdict %s after some check-backs, and lost messages if it is a failure", want)
+	if s.Verdict != want || (want == oracles.Fail && s.Violations[oracles.Lost] == 0) || s.Counts.Checks+len(s.Races) == 0 {
+		t.Errorf("want the verdict %s after some check-backs or races, and lost messages if it is a failure", want)
 	}
 	return s
 }

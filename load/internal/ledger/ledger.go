@@ -56,6 +56,7 @@ type Ledger struct {
 	failures   []request          // ended, with no id
 	trace      *trace.Trace
 	pullers    map[string][]string // the groups that have pulled each topic
+	tooWide    map[string]bool     // effects that match a row of the request's own transaction
 	ungrouped  bool                // an ordered message had no group key
 	usedTimers bool
 	counts     Counts
@@ -123,7 +124,7 @@ func New(c Config) *Ledger {
 		Config: c,
 		ops:    map[string]*operation{}, halves: map[string]*Half{}, copies: map[Copy]*Half{},
 		producers: map[string]bool{}, rows: map[string]int{}, requests: map[string]request{},
-		pullers: map[string][]string{},
+		pullers: map[string][]string{}, tooWide: map[string]bool{},
 	}
 	uses := map[string]int{}
 	for _, spec := range c.Messages {

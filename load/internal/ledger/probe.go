@@ -60,6 +60,11 @@ func (l *Ledger) Shortfall(ids []string, declared int) *Shortfall {
 
 func (l *Ledger) messageShortfall(op *operation, i int) *Shortfall {
 	spec, m := &l.Messages[i], op.firstVersion(i)
+	for _, c := range spec.Consumers {
+		if l.tooWide[l.effectKey(i, c.Group)] {
+			return misfit("the effect of group `%s` also matches a row of `%s` that the request itself wrote; narrow it with `where`", c.Group, c.Effect.Table)
+		}
+	}
 	switch {
 	case spec.Commit != nil && op.messages[i].committed == 0:
 		return shortfall(noRow(spec.Commit), l.trace.Columns(op.id))

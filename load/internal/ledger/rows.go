@@ -27,9 +27,15 @@ func (l *Ledger) Committed(at time.Time, changes []binlog.Change) {
 				l.recordOn(msg, history.Event{T: history.At(at), Kind: history.Local, Outcome: history.Committed})
 			}
 		}
+	}
+	for i, spec := range l.Messages {
 		for c, consumer := range spec.Consumers {
 			for _, p := range l.proven(&consumer.Effect, i, changes) {
-				l.applied(p.message, c, p.rows, history.At(at))
+				if l.trace != nil && p.message.op.begins(history.At(at)) {
+					l.tooWide[l.effectKey(i, consumer.Group)] = true
+				} else {
+					l.applied(p.message, c, p.rows, history.At(at))
+				}
 			}
 			for _, p := range l.proven(consumer.Skip, i, changes) {
 				msg := p.message
@@ -81,6 +87,18 @@ func (l *Ledger) applied(msg *message, consumer, rows int, at history.Time) {
 			l.consumed(msg, consumer)
 		}
 	}
+}
+
+// begins reports whether a transaction is the one that committed op's first
+// message. No consumer can have written in it.
+func (op *operation) begins(at history.Time) bool {
+	first := history.Time(0)
+	for m := range op.all() {
+		if m.committed != 0 && (first == 0 || m.committed < first) {
+			first = m.committed
+		}
+	}
+	return first == at
 }
 
 func (l *Ledger) effectKey(spec int, group string) string { return l.topics[spec] + " " + group }

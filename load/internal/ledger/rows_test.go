@@ -111,3 +111,15 @@ func TestIDsThatTheServiceMakesAreMatchedWithRequests(t *testing.T) {
 		t.Errorf("invoked %s; replied %s", invoked, replied)
 	}
 }
+
+func TestAnEffectThatTheRequestItselfWritesIsAMisfit(t *testing.T) {
+	var j journal
+	c := withEffect(scenario.Row{Table: "stock", ID: "no"})
+	c.Messages = append(c.Messages, scenario.Message{Topic: "u", Commit: &scenario.Row{Table: "orders", ID: "no"}})
+	l := j.ledger(c, "a")
+	l.Trace(true)
+	l.Committed(time.Now(), append(inserts("stock", "a"), inserts("orders", "a")...))
+	if s := l.Shortfall([]string{"a"}, 2); s == nil || !strings.Contains(s.Text, "narrow it") || j.ids(history.Apply) != "" {
+		t.Errorf("got %+v, and applies of %q", s, j.ids(history.Apply))
+	}
+}

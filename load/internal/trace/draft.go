@@ -20,6 +20,7 @@ var (
 	// These differ from order to order, so a where cannot name their values.
 	volatileColumn = regexp.MustCompile(`(?i)version|time|date|_at$|_id$|_no$`)
 	timeValue      = regexp.MustCompile(`^\d{4}-\d\d-\d\d|^\d{10}`)
+	word           = regexp.MustCompile(`^[\pL_ -]+$`)
 	stateColumn    = regexp.MustCompile(`(?i)stat(e|us)$`)
 )
 
@@ -27,13 +28,20 @@ var (
 type write struct {
 	binlog.Change
 	column string
+	// telling is a column whose value sets an insert apart from others to its table.
+	telling   string
+	ambiguous bool // it needs one, and has none
 }
 
 func (w write) proof(more string) string {
 	// With no where, every later update of the row would count too.
 	column, _, to := w.stateChange()
 	if column == "" {
-		column, _, to = w.change(func(column, to string) bool { return !volatileColumn.MatchString(column) && !timeValue.MatchString(to) })
+		column, _, to = w.change(steady)
+	}
+	if w.telling != "" {
+		column = w.telling
+		to, _ = w.After.Get(column)
 	}
 	if column != "" {
 		more = fmt.Sprintf(", where = { %s = %s }", scenario.Quote(column), scenario.Quote(to)) + more
@@ -88,7 +96,7 @@ func (t *Trace) drafter(id string, levels remoting.Levels) *drafter {
 		var writes []write
 		for _, change := range commit.Changes {
 			if columns := columnsWith(change.After, id); len(columns) > 0 {
-				writes = append(writes, write{change, columns[0]})
+				writes = append(writes, write{Change: change, column: columns[0]})
 			}
 		}
 		if pull := d.cause(commit.Committed); pull >= 0 && len(d.business) > 0 {
@@ -97,7 +105,34 @@ func (t *Trace) drafter(id string, levels remoting.Levels) *drafter {
 			d.business = append(d.business, writes...)
 		}
 	}
+	d.tellApart()
 	return d
+}
+
+// steady reports whether every order would have this value in this column.
+func steady(column, value string) bool {
+	return !volatileColumn.MatchString(column) && !timeValue.MatchString(value)
+}
+
+// tellApart narrows each consumer's insert into a table that the request or
+// another consumer also inserts into, as with a stock log's entries for
+// reserving and releasing. Text is the likeliest to name the kind of entry.
+func (d *drafter) tellApart() {
+	for pull, writes := range d.effects {
+		others := slices.Concat(d.business, slices.Concat(d.effects[:pull]...), slices.Concat(d.effects[pull+1:]...))
+		for i, w := range writes {
+			rivals := slices.DeleteFunc(slices.Clone(others), func(o write) bool { return o.Table != w.Table || o.Op != binlog.Insert })
+			for _, column := range w.After.Columns() {
+				value, _ := w.After.Get(column)
+				shared := slices.ContainsFunc(rivals, func(o write) bool { theirs, _ := o.After.Get(column); return theirs == value })
+				if len(rivals) > 0 && w.Op == binlog.Insert && !shared && steady(column, value) && word.MatchString(value) {
+					writes[i].telling = column
+					break
+				}
+			}
+			writes[i].ambiguous = len(rivals) > 0 && w.Op == binlog.Insert && writes[i].telling == ""
+		}
+	}
 }
 
 // cause guesses which consumer made a commit: of those that last got a message,
@@ -202,7 +237,7 @@ func (d *drafter) consumer(group string, writes []write, optional bool) {
 func (d *drafter) choose(writes []write) write {
 	flaws := func(w write) (n int) {
 		value, _ := w.After.Get(w.column)
-		for _, flawed := range []bool{bookkeeping.MatchString(w.Table), value != d.id, w.Op != binlog.Insert} {
+		for _, flawed := range []bool{w.ambiguous, bookkeeping.MatchString(w.Table), value != d.id, w.Op != binlog.Insert} {
 			if n *= 2; flawed {
 				n++
 			}

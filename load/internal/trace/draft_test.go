@@ -29,9 +29,10 @@ func shop() *Trace {
 	t.Sent(timer)
 	t.Sent(created)
 	t.Sent(&remoting.Message{Topic: "audit", Body: []byte("{}")})
-	commit(insert("tx_log", "key", "42", "state", "ok", "at", "1"), insert("orders", "no", "42", "status", "UNPAID"))
+	commit(insert("tx_log", "key", "42", "state", "ok", "at", "1"), insert("orders", "no", "42", "status", "UNPAID"),
+		insert("ledger", "seq", "1", "ref", "order 42", "action", "SPEND"))
 	t.Pulled("points", created)
-	commit(insert("inbox", "event", "42"), insert("ledger", "ref", "order 42"))
+	commit(insert("inbox", "event", "42"), insert("ledger", "seq", "2", "ref", "order 42", "action", "EARN"))
 	t.Pulled("closer", timer)
 	commit(binlog.Change{Table: "orders", Op: binlog.Update, Before: binlog.NewRow("no", "42", "status", "UNPAID"), After: binlog.NewRow("no", "42", "status", "CLOSED")})
 	return t
@@ -53,7 +54,7 @@ func TestADraftReadsBackAsWhatHappened(t *testing.T) {
 		"the command":     slices.Equal(target.Services[0].Command, outline.Command) && target.Services[0].Env["a.b"] == `\`,
 		"the message":     created.Kind == scenario.Transactional && created.Tag == `it's "new"` && created.ID.Find(nil, []byte(`{"order":{"a.b":7}}`)) == "7",
 		"its commit":      created.Commit.Table == "orders" && created.Commit.ID == "no",
-		"its effect":      created.Consumers[0].Group == "points" && created.Consumers[0].Effect.Table == "ledger",
+		"its effect":      created.Consumers[0].Group == "points" && created.Consumers[0].Effect.Table == "ledger" && created.Consumers[0].Effect.Where["action"] == "EARN",
 		"the timer":       timer.Kind == scenario.Delayed && timer.ID.String() == "property:order",
 		"its effect, too": closes.Optional && closes.Effect.Update && closes.Effect.Where["status"] == "CLOSED",
 		"the state":       target.State.Column == "status" && target.State.Allow[0] == [2]string{"UNPAID", "CLOSED"},
