@@ -71,7 +71,9 @@ func TestHoldsEndWhenAnotherShardIsChecked(t *testing.T) {
 		// That check-back decided the half, so no other comes.
 		step.Commit, step.Writes = true, []sqltap.Write{{Table: "orders", ID: id}}
 		began = time.Now()
-		if <-r.Step(step).Wait; time.Since(began) != 2*r.Round || r.chanced != faults.Holds {
+		<-r.Step(step).Wait
+		synctest.Wait() // until the release has been noted
+		if time.Since(began) != 2*r.Round || r.chanced != faults.Holds {
 			t.Errorf("the second hold lasted %s; served: %s", time.Since(began), r.chanced)
 		}
 	})
