@@ -81,10 +81,10 @@ func (r *Run) prepareBroker(ctx context.Context) error {
 			}
 		}
 	}
+	if r.stack.Use != Kept {
+		return nil // a fresh broker was started with these settings
+	}
 	for key, value := range r.Scenario.Broker.Settings() {
-		if r.stack.Use != Kept {
-			break
-		}
 		if err := r.cluster.Configure(ctx, key, value); err != nil {
 			return fmt.Errorf("set the broker's %s: %w", key, err)
 		}

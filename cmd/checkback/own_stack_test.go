@@ -147,16 +147,24 @@ effect = { insert = "points_ledger", id = "order_no" }`)
 	}
 }
 
-func TestStackExistingIsLeftAsItIs(t *testing.T) {
+// existingStack starts servers as their operator would, with the topics that the
+// built-in service needs. It returns the broker's timers too.
+func existingStack(t *testing.T, queues int) (*containers.RocketMQ, *containers.MySQL, scenario.Broker) {
 	ctx := t.Context()
 	sc, err := scenario.LoadScenario("release")
 	check(t, err)
 	db, err := containers.RunMySQL(ctx)
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Terminate(ctx)) })
-	mq, err := containers.RunRocketMQ(ctx, containers.WithBrokerSettings(sc.Broker.Settings()), containers.WithTopic("order-events", 2), containers.WithTopic("%RETRY%points", 1))
+	mq, err := containers.RunRocketMQ(ctx, containers.WithBrokerSettings(sc.Broker.Settings()), containers.WithTopic("order-events", queues), containers.WithTopic("%RETRY%points", 1))
 	check(t, err)
 	t.Cleanup(func() { check(t, mq.Terminate(ctx)) })
+	return mq, db, sc.Broker
+}
+
+func TestStackExistingIsLeftAsItIs(t *testing.T) {
+	ctx := t.Context()
+	mq, db, timers := existingStack(t, 2)
 
 	// Someone else's half, which nobody will ever decide.
 	broker := remoting.NewClient(mq.Broker())
@@ -175,7 +183,7 @@ func TestStackExistingIsLeftAsItIs(t *testing.T) {
 	run := launch(t, brief, "--target", "null-is-rollback", "--namesrv", mq.NameServer(), "--mysql", db.RootDSN())
 	s := assertLost(t, run)
 	after, err := broker.Settings(ctx)
-	if check(t, err); !maps.Equal(before, after) || s.Run.CheckMax != sc.Broker.CheckMax || s.NotTested["kill-broker"] == "" {
+	if check(t, err); !maps.Equal(before, after) || s.Run.CheckMax != timers.CheckMax || s.NotTested["kill-broker"] == "" {
 		t.Errorf("settings kept: %v; check_max %d; not tested %v", maps.Equal(before, after), s.Run.CheckMax, s.NotTested)
 	}
 	on, err := (&existingFlags{mq.NameServer(), db.RootDSN()}).stack()

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/checkback/checkback/containers"
-	"github.com/checkback/checkback/load/scenario"
 	"github.com/checkback/checkback/oracles"
 	"github.com/checkback/checkback/oracles/history"
 	"github.com/checkback/checkback/results"
@@ -26,16 +24,9 @@ var shardPlans = []string{
 }
 
 func TestCatalogueShards(t *testing.T) {
-	ctx := t.Context()
-	sc, err := scenario.LoadScenario("release")
-	check(t, err)
-	db, err := containers.RunMySQL(ctx)
-	check(t, err)
-	t.Cleanup(func() { check(t, db.Terminate(ctx)) })
-	mq, err := containers.RunRocketMQ(ctx, containers.WithBrokerSettings(sc.Broker.Settings()), containers.WithTopic("order-events", 4), containers.WithTopic("%RETRY%points", 1))
-	check(t, err)
-	t.Cleanup(func() { check(t, mq.Terminate(ctx)) })
+	mq, db, _ := existingStack(t, 4)
 	on := kept{nameServer: mq.NameServer(), dsn: db.RootDSN()}
+	var err error
 	on.db, err = sql.Open("mysql", on.dsn)
 	check(t, err)
 	defer on.db.Close()
